@@ -1,0 +1,61 @@
+"""Feint finds and proves what it costs an attacker to evade a machine-learning detector."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from feint.auditing.catalog import catalog
+    from feint.auditing.result import AuditResult, load
+    from feint.auditing.run import audit
+    from feint.core.cards import Card
+    from feint.core.errors import DataError, FeintError, ModelError, ThreatError, UnsupportedError
+    from feint.core.feature import Feature
+    from feint.core.threat import Threat
+    from feint.evasion.result import EvasionResult
+    from feint.evasion.runner import evade
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AuditResult",
+    "Card",
+    "DataError",
+    "EvasionResult",
+    "Feature",
+    "FeintError",
+    "ModelError",
+    "Threat",
+    "ThreatError",
+    "UnsupportedError",
+    "audit",
+    "catalog",
+    "evade",
+    "load",
+]
+
+# Names load on first use, so that `import feint` does not wait for pandas and Numba.
+_HOMES = {
+    "auditing.catalog": ("catalog",),
+    "auditing.result": ("AuditResult", "load"),
+    "auditing.run": ("audit",),
+    "core.cards": ("Card",),
+    "core.errors": ("DataError", "FeintError", "ModelError", "ThreatError", "UnsupportedError"),
+    "core.feature": ("Feature",),
+    "core.threat": ("Threat",),
+    "evasion.result": ("EvasionResult",),
+    "evasion.runner": ("evade",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "evasion":
+        return import_module("feint.evasion")
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"feint.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'feint' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

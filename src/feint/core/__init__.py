@@ -1,0 +1,1 @@
+"""What every layer shares: threats, tables, cards, result data and errors."""

@@ -1,0 +1,39 @@
+"""The errors that bad input raises. Each message names the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FeintError(ValueError):
+    """Something about the input is wrong. The command prints the message and exits with 2."""
+
+
+class ThreatError(FeintError):
+    """The threat contradicts itself or does not fit the data."""
+
+
+class DataError(FeintError):
+    """The rows or labels cannot be read, or do not fit the model."""
+
+
+class ModelError(FeintError):
+    """The model cannot be loaded or used."""
+
+
+class UnsupportedError(ModelError):
+    """No method applies to this model and threat."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items, for a message."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(word: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the choice nearest to a misspelt word, or else lists them."""
+    choices = list(choices)
+    by_spelling = {str(choice).casefold(): choice for choice in choices}
+    close = get_close_matches(str(word).casefold(), by_spelling, n=1)
+    return f"Did you mean {by_spelling[close[0]]!r}?" if close else f"Choose from {listing(choices)}."

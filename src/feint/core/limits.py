@@ -1,0 +1,235 @@
+"""A threat applied to one table's columns: the price and the legality of every change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from feint.core.errors import ThreatError, suggestion
+from feint.core.feature import NUMERIC_SETTINGS, Feature
+from feint.core.rules import parse_rule
+from feint.core.table import Table, differs
+
+if TYPE_CHECKING:
+    from feint.core.threat import Threat
+
+ROUNDING = 1e-9
+"""Relative allowance on budgets and limits, so that 0.1 + 0.2 is within a budget of 0.3."""
+
+
+def within(amount: Any, limit: Any) -> Any:
+    return amount <= limit * (1 + ROUNDING)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """One entry per column in every array. An absent limit is infinite, and an absent step is 0."""
+
+    threat: "Threat"
+    table: Table
+    features: Sequence[Feature]
+    rises: np.ndarray
+    falls: np.ndarray
+    switches: np.ndarray  # any change costs `weight`, whatever its size
+    weight: np.ndarray
+    unit: np.ndarray
+    missing_cost: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
+    max_change: np.ndarray
+    max_ratio: np.ndarray
+    step: np.ndarray
+    values: dict[int, np.ndarray]  # sorted, as they stand in `table.numbers`
+    rules: np.ndarray  # a row per inequality: the columns' weights, then the constant
+
+    @classmethod
+    def of(cls, threat: "Threat", table: Table) -> Self:
+        features = threat.features_of(table.names)
+        for j, feature in enumerate(features):
+            _check_fit(table, j, feature, named=feature is not threat.default)
+        table = table.with_levels({j: features[j].values or () for j in table.levels})
+
+        def setting(name: str, absent: Any = np.inf) -> np.ndarray:
+            given = np.array([getattr(feature, name) for feature in features], dtype=np.float64)
+            return np.where(np.isnan(given), absent, given)
+
+        kinds = np.array([dtype.kind for dtype in table.dtypes], dtype="U1")
+        moves = np.array([feature.move for feature in features], dtype="U5")
+        values = {j: _listed(table, j, f.values) for j, f in enumerate(features) if f.values is not None}
+        category = kinds == "O"
+        switches = category.copy()
+        switches[list(values)] = True
+        weight, missing_cost = setting("cost"), setting("missing_cost")
+        if threat.norm == "l0":
+            missing_cost = np.where(np.isfinite(missing_cost), weight, np.inf)
+        lowest = np.maximum(setting("min", -np.inf), np.where(kinds == "b", 0, -np.inf))
+        highest = np.minimum(setting("max"), np.where(kinds == "b", 1, np.inf))
+        return cls(
+            threat=threat,
+            table=table,
+            features=features,
+            rises=(moves != "fixed") & ((moves != "down") | category),
+            falls=(moves != "fixed") & ((moves != "up") | category),
+            switches=switches | (threat.norm == "l0"),
+            weight=weight,
+            unit=setting("unit"),
+            missing_cost=missing_cost,
+            lowest=np.where(switches, -np.inf, lowest),
+            highest=np.where(switches, np.inf, highest),
+            max_change=np.where(switches, np.inf, setting("max_change")),
+            max_ratio=np.where(switches, np.inf, setting("max_ratio")),
+            step=np.where(switches, 0, setting("step", np.isin(kinds, ["b", "i", "u"]))),
+            values=values,
+            rules=_rule_matrix(threat.rules, table),
+        )
+
+    def with_levels(self, more: Mapping[int, Iterable[Any]]) -> Self:
+        return replace(self, table=self.table.with_levels(more))
+
+    def column_costs(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The price of each entry's change."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            moved = np.where(self.switches, self.weight, self.weight * np.abs(after - before) / self.unit)
+        blanked = np.isnan(before) != np.isnan(after)
+        costs = np.where(blanked, self.missing_cost, np.nan_to_num(moved, nan=np.inf, posinf=np.inf))
+        return np.where(differs(before, after), costs, 0.0)
+
+    def cost(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        costs = self.column_costs(before, after)
+        if self.threat.norm == "linf":
+            return costs.max(axis=1, initial=0.0)
+        return np.hypot.reduce(costs, axis=1, initial=0.0) if self.threat.norm == "l2" else costs.sum(axis=1)
+
+    def allows(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Per row: are all changes legal, the rules kept and the budget met? `valid` is not asked."""
+        rows, columns = np.nonzero(differs(before, after))
+        legal = np.ones(len(before), dtype=bool)
+        legal[rows[~self._legal_moves(columns, before[rows, columns], after[rows, columns])]] = False
+        if self.threat.budget is not None:
+            legal &= within(self.cost(before, after), self.threat.budget)
+        return legal & self._keeps_rules(before, after)
+
+    def legal_range(self, columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The first and last value in [low, high] that a change may give; NaN where there is none."""
+        # A bound such as 0.1 is meant as the column would store it.
+        low = self.stored_beside(columns, np.maximum(low, self.stored(columns, self.lowest[columns])), 1)
+        high = self.stored_beside(columns, np.minimum(high, self.stored(columns, self.highest[columns])), -1)
+        stepped = np.flatnonzero(self.step[columns] > 0)
+        low[stepped] = self._step_beside(columns[stepped], low[stepped], 1)
+        high[stepped] = self._step_beside(columns[stepped], high[stepped], -1)
+        for j, listed in self.values.items():
+            here = columns == j
+            low[here] = np.append(listed, np.nan)[np.searchsorted(listed, low[here])]
+            high[here] = np.append(listed, np.nan)[np.searchsorted(listed, high[here], "right") - 1]
+        empty = ~(low <= high)
+        return np.where(empty, np.nan, low), np.where(empty, np.nan, high)
+
+    def stored(self, columns: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Numbers rounded to the precision of their columns."""
+        numbers = numbers.copy()
+        for dtype, here in self._narrow_floats(columns):
+            with np.errstate(over="ignore"):
+                numbers[here] = numbers[here].astype(dtype)
+        return numbers
+
+    def _narrow_floats(self, columns: np.ndarray) -> list[tuple[np.dtype, np.ndarray]]:
+        narrow = [dtype for dtype in set(self.table.dtypes) if dtype.kind == "f" and dtype.itemsize < 8]
+        return [(dtype, np.array([d == dtype for d in self.table.dtypes])[columns]) for dtype in narrow]
+
+    def stored_beside(self, columns: np.ndarray, numbers: np.ndarray, side: Any) -> np.ndarray:
+        """The nearest value that the column can store, at or above (side 1) or below (side -1)."""
+        nearest = self.stored(columns, numbers)
+        for dtype, here in self._narrow_floats(columns):
+            short = here & (side * nearest < side * numbers)
+            towards = np.broadcast_to(side * np.inf, short.shape)[short]
+            with np.errstate(over="ignore"):
+                nearest[short] = np.nextafter(nearest[short].astype(dtype), towards.astype(dtype))
+        return nearest
+
+    def _multiples(self, columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        # Three steps of 0.1 are 3 / 10, which is the 0.3 that people type; 3 * 0.1 is not.
+        steps, which = np.unique(self.step, return_inverse=True)
+        ratios = np.array([_as_ratio(step) for step in steps.tolist()]).reshape(-1, 2)[which][columns]
+        return self.stored(columns, counts * ratios[:, 0] / ratios[:, 1]) + 0.0
+
+    def _step_beside(self, columns: np.ndarray, numbers: np.ndarray, side: int) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            counts = np.round(numbers / self.step[columns])
+            nearest = self._multiples(columns, counts)
+            beside = np.where(side * nearest < side * numbers, self._multiples(columns, counts + side), nearest)
+        # Far out, floats are coarser than the step, and each counts as a multiple.
+        return np.where(np.isfinite(beside) & (side * beside >= side * numbers), beside, numbers)
+
+    def _legal_moves(self, columns: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            size = np.abs(new - old)
+            reach = np.fmin(self.max_change[columns], self.max_ratio[columns] * np.abs(old))
+            moves = np.where(new > old, self.rises[columns], self.falls[columns]) & within(size, reach)
+            # Arithmetic may leave a multiple of the step a few bits off.
+            precision = [np.finfo(d if d.kind == "f" else np.float64).eps for d in self.table.dtypes]
+            blur = np.minimum(4 * np.array(precision)[columns] * np.abs(new), self.step[columns] / 1000)
+            lands = np.isfinite(new) & ~np.isnan(self.legal_range(columns, new - blur, new + blur)[0])
+        blanks = np.isfinite(self.missing_cost[columns])
+        return np.where(np.isnan(new), blanks, lands & np.where(np.isnan(old), blanks, moves))
+
+    def _keeps_rules(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """A rule that a row already breaks may not be broken further. One on a blank does not bind."""
+        keeps = np.ones(len(before), dtype=bool)
+        for rule in self.rules:
+            used = np.flatnonzero(rule[:-1])
+            was, now = (rows[:, used] @ rule[used] + rule[-1] for rows in (before, after))
+            noise = ROUNDING * (np.abs(after[:, used]) @ np.abs(rule[used]) + abs(rule[-1]))
+            keeps &= ~(now > np.fmax(was, 0) + noise)
+        return keeps
+
+
+def _as_ratio(step: float) -> tuple[float, float]:
+    ratio = Fraction(step).limit_denominator(10**9)
+    return (ratio.numerator, ratio.denominator) if float(ratio) == step else (step, 1.0)
+
+
+def _check_fit(table: Table, j: int, feature: Feature, named: bool) -> None:
+    name = table.names[j]
+    if j not in table.levels:
+        if text := [value for value in feature.values or () if isinstance(value, str)]:
+            raise ThreatError(f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes.")
+        return
+    held = {isinstance(level, str) for level in table.levels[j]}
+    if odd := [value for value in feature.values or () if held and isinstance(value, str) not in held]:
+        raise ThreatError(
+            f"Column {name!r} holds categories such as {table.levels[j][0]!r}, but its values list "
+            f"{odd[0]!r}. Write them as the column does."
+        )
+    # The default covers columns of both kinds, so its numeric settings apply to the numbers alone.
+    numeric = [key for key in NUMERIC_SETTINGS if key in feature.to_dict()]
+    numeric += [f"move={feature.move!r}"] * (feature.move in ("up", "down"))
+    if named and numeric:
+        raise ThreatError(
+            f"Column {name!r} holds categories, so {numeric[0]} has no meaning there. Drop it, "
+            "or make the column numeric."
+        )
+
+
+def _listed(table: Table, j: int, values: Sequence[Any]) -> np.ndarray:
+    if j in table.levels:
+        position = {level: i for i, level in enumerate(table.levels[j])}
+        return np.sort([float(position[value]) for value in values])
+    dtype = table.dtypes[j] if table.dtypes[j].kind == "f" else np.float64
+    return np.sort(np.array(values, dtype=dtype).astype(np.float64))
+
+
+def _rule_matrix(rules: Sequence[str], table: Table) -> np.ndarray:
+    position = {str(name): j for j, name in enumerate(table.names) if j not in table.levels}
+    inequalities = [(rule, inequality) for rule in rules for inequality in parse_rule(rule)]
+    matrix = np.zeros((len(inequalities), len(table.names) + 1))
+    for row, (rule, inequality) in zip(matrix, inequalities, strict=True):
+        row[-1] = inequality.constant
+        for name, weight in inequality.weights.items():
+            if name not in position:
+                raise ThreatError(
+                    f"The rule {rule!r} names {name!r}, which is no numeric column. {suggestion(name, position)}"
+                )
+            row[position[name]] = weight
+    return matrix

@@ -1,0 +1,169 @@
+"""The user's rows as one matrix of numbers, and the way back to their container and dtypes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from feint.core.errors import DataError, listing
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in float64. A column of categories holds positions in its `levels`; a missing value is NaN."""
+
+    source: Any  # a DataFrame or a two-dimensional array
+    names: tuple[Any, ...]
+    dtypes: tuple[np.dtype, ...]  # object for a column of categories
+    levels: Mapping[int, tuple[Any, ...]]
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        if isinstance(X, pd.DataFrame):
+            return cls._of_frame(X, X)
+        if hasattr(X, "tocsr") or hasattr(X, "columns"):
+            fix = "X.toarray(), if the model reads absent entries as zeros" if hasattr(X, "tocsr") else "X.to_pandas()"
+            raise DataError(f"X must be a pandas DataFrame or a NumPy array, not {type(X).__name__}. Pass {fix}.")
+        try:
+            array = np.asarray(X)
+        except ValueError:
+            raise DataError("The rows of X differ in length. Give every row the same columns.") from None
+        if array.ndim != 2:
+            raise DataError(
+                f"X must be a table of rows and columns, but its shape is {array.shape}. "
+                "For one row, pass X[[i]] or X.iloc[[i]]."
+            )
+        if array.dtype.kind not in "biuf":
+            array = np.asarray(X, dtype=object)
+            return cls._of_frame(pd.DataFrame(array), array)
+        width = array.shape[1]
+        return cls(array, tuple(range(width)), (array.dtype,) * width, {}, array.astype(np.float64, order="C"))
+
+    @classmethod
+    def _of_frame(cls, frame: pd.DataFrame, source: Any) -> Self:
+        if frame.columns.has_duplicates:
+            repeated = listing(frame.columns[frame.columns.duplicated()])
+            raise DataError(f"Column names must be unique, but these repeat: {repeated}. Rename them.")
+        if any(dtype == np.dtype(object) for dtype in frame.dtypes):
+            frame = frame.infer_objects()
+        dtypes = tuple(_storage(dtype) for dtype in frame.dtypes)
+        numeric = [j for j, dtype in enumerate(dtypes) if dtype.kind != "O"]
+        numbers = np.empty(frame.shape)
+        numbers[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
+        levels = {}
+        for j in sorted(set(range(len(dtypes))) - set(numeric)):
+            column = frame.iloc[:, j].astype("category").cat
+            levels[j] = tuple(column.categories.tolist())
+            numbers[:, j] = np.where(column.codes < 0, np.nan, column.codes)
+        return cls(source, tuple(frame.columns.tolist()), dtypes, levels, numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def is_frame(self) -> bool:
+        return isinstance(self.source, pd.DataFrame)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.source.index if self.is_frame else pd.RangeIndex(len(self))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, source=self.source.take(rows, axis=0), numbers=self.numbers[rows])
+
+    def with_levels(self, more: Mapping[int, Iterable[Any]]) -> Self:
+        """Add categories that no row holds. Positions already given stay as they are."""
+        levels = {j: tuple(dict.fromkeys([*held, *more.get(j, ())])) for j, held in self.levels.items()}
+        return replace(self, levels=levels)
+
+    def align(self, other: "Table") -> tuple[Self, np.ndarray]:
+        """Another table's rows as numbers of this one, which gains any categories that it lacked."""
+        if self.is_frame and other.is_frame and other.names != self.names:
+            if absent := [name for name in self.names if name not in other.names]:
+                raise DataError(f"The other rows lack columns that X has: {listing(absent)}. Add them.")
+            other = Table.of(other.source[self.source.columns])
+        if len(other.names) != len(self.names):
+            raise DataError(f"X has {len(self.names)} columns and the other rows have {len(other.names)}.")
+        held = {j: other.values(j, other.numbers[:, j]).tolist() for j in {*self.levels, *other.levels}}
+        table = self.with_levels({j: [value for value in values if value == value] for j, values in held.items()})
+        numbers = other.numbers.copy()
+        for j, values in held.items():
+            if j in table.levels:
+                position = {level: i for i, level in enumerate(table.levels[j])}
+                values = [position.get(value, np.nan) for value in values]
+            elif any(isinstance(value, str) for value in values):
+                raise DataError(f"Column {self.names[j]!r} holds numbers in X but text in the other rows.")
+            numbers[:, j] = values
+        return table, numbers
+
+    def values(self, column: int, numbers: np.ndarray) -> np.ndarray:
+        """What these numbers stand for in one column."""
+        if column not in self.levels:
+            return numbers
+        options = np.array([*self.levels[column], np.nan], dtype=object)
+        return options[np.nan_to_num(numbers, nan=-1).astype(int)]
+
+    def rebuild(self, rows: np.ndarray, numbers: np.ndarray) -> Any:
+        """Copies of the given rows, changed to `numbers`, in the source's container.
+
+        Unchanged entries are copied untouched. A dtype widens only if it cannot hold a new value.
+        """
+        changed = differs(self.numbers[rows], numbers)
+        copy = self.source.take(rows, axis=0)
+        if not self.is_frame and copy.dtype.kind != "O":
+            return _overwrite(copy, changed, numbers)
+        touched = np.flatnonzero(changed.any(axis=0)).tolist()
+        if not self.is_frame:
+            for j in touched:
+                copy[changed[:, j], j] = self.values(j, numbers[changed[:, j], j])
+            return copy
+        columns = {j: column.array for j, (_, column) in enumerate(copy.items())}
+        for j in touched:
+            columns[j] = self._rebuild_column(j, columns[j], changed[:, j], numbers[:, j])
+        frame = pd.DataFrame({j: _keep_dtype(column) for j, column in columns.items()})
+        frame.index, frame.columns = copy.index, copy.columns
+        return frame
+
+    def _rebuild_column(self, j: int, column: Any, changed: np.ndarray, numbers: np.ndarray) -> Any:
+        if isinstance(column, pd.arrays.NumpyExtensionArray) and j not in self.levels:
+            return _overwrite(column.to_numpy(), changed, numbers)
+        new = self.values(j, numbers[changed])
+        present = new[~pd.isna(new)]
+        if isinstance(column, pd.Categorical):
+            column = column.add_categories([v for v in dict.fromkeys(present) if v not in column.categories])
+        elif j not in self.levels:
+            column = column if _holds(self.dtypes[j], present) else column.astype("Float64")
+            new = pd.array(new, dtype="Float64").astype(column.dtype)
+        column = column.copy()
+        column[changed] = new
+        return column
+
+
+def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Which entries changed. A value that stays missing has not."""
+    return (before != after) & ~(np.isnan(before) & np.isnan(after))
+
+
+def _storage(dtype: Any) -> np.dtype:
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    return plain if isinstance(plain, np.dtype) and plain.kind in "biuf" else np.dtype(object)
+
+
+def _holds(dtype: np.dtype, numbers: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return not differs(numbers.astype(dtype).astype(np.float64), numbers).any()
+
+
+def _overwrite(array: np.ndarray, changed: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    new = numbers[changed]
+    array = array.astype(array.dtype if _holds(array.dtype, new) else np.float64)
+    array[changed] = new
+    return array
+
+
+def _keep_dtype(column: Any) -> Any:
+    # pandas would turn a bare array of Python strings into its own string dtype.
+    return pd.Series(column, dtype=object) if str(column.dtype) == "object" else column

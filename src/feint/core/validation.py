@@ -1,0 +1,46 @@
+"""Checks on settings that people type, in Python or in a file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from feint.core.errors import FeintError, ThreatError, suggestion
+
+
+def number(
+    name: str,
+    value: Any,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    error: type[FeintError] = ThreatError,
+) -> float:
+    """Return a finite number as a plain int or float."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise error(f"{name} must be a finite number, not {value!r}.")
+    plain = int(value) if hasattr(value, "__index__") else float(value)
+    if least is not None and plain < least:
+        kind = "negative" if plain < 0 else "too small"
+        raise error(f"{name} is {kind} ({plain!r}). Use {least:g} or more.")
+    if above is not None and plain <= above:
+        raise error(f"{name} is {plain!r}. Use a number above {above:g}.")
+    return plain
+
+
+def one_of(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ThreatError(f"Unknown {name} {value!r}. {suggestion(value, choices)}")
+
+
+def known_keys(settings: Any, keys: Sequence[str]) -> None:
+    if not isinstance(settings, Mapping):
+        raise ThreatError(f"Expected a table of settings, such as {{ cost = 2 }}, not {settings!r}.")
+    for key in settings:
+        one_of("key", key, keys)
+
+
+def whole_number(name: str, value: Any, *, least: int | None = None) -> int:
+    if number(name, value, least=least, error=FeintError) % 1:
+        raise FeintError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)

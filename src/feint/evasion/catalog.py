@@ -1,0 +1,47 @@
+"""The evasion attacks, and which of them apply to a job."""
+
+from typing import Any, ClassVar, Protocol
+
+import feint.evasion
+from feint.core.cards import Card
+from feint.core.errors import FeintError, UnsupportedError, suggestion
+from feint.evasion.job import Job
+
+
+class Attack(Protocol):
+    """A frozen dataclass of settings. It submits candidates to the job, which judges them."""
+
+    card: ClassVar[Card]
+
+    def run(self, job: Job) -> None: ...
+
+
+ATTACKS: dict[str, type[Attack]] = {
+    attack.card.name: attack for attack in (getattr(feint.evasion, name) for name in feint.evasion.__all__)
+}
+DEFAULT = "tree-exact"
+
+
+def obstacle(card: Card, job: Job) -> str | None:
+    """Why a method does not apply, and the remedy."""
+    if not card.works_with(job.threat.access):
+        return (
+            f"It needs the attacker to have the {card.access}, and the threat's access is "
+            f"{job.threat.access!r}. Use access={card.access!r}: what it proves holds for weaker attackers too."
+        )
+    if "reference" in card.needs and job.reference is None:
+        return "It needs benign rows that the attacker has seen. Pass them as reference=."
+    return None
+
+
+def choose(attack: Any, job: Job) -> Attack:
+    attack = DEFAULT if attack is None else attack
+    if isinstance(attack, str):
+        if attack not in ATTACKS:
+            raise FeintError(f"Unknown attack {attack!r}. {suggestion(attack, ATTACKS)}")
+        attack = ATTACKS[attack]()
+    if isinstance(attack, type) or not isinstance(getattr(attack, "card", None), Card):
+        raise FeintError(f"attack must be a name from `feint list` or an attack's instance, not {attack!r}.")
+    if reason := obstacle(attack.card, job):
+        raise UnsupportedError(f"The {attack.card.name} attack does not apply. {reason}")
+    return attack

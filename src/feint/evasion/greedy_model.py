@@ -1,0 +1,38 @@
+"""The model-based greedy attack on forests."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from feint.core.cards import Card
+from feint.evasion.job import Job
+from feint.evasion.trees.greedy import satisfy_trees
+from feint.evasion.trees.target import targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class GreedyModel:
+    """Sends one tree after another down its cheapest benign path, until the row passes. Needs the model.
+
+    Later trees must keep to the paths already taken. A leaf is benign if it is within its tree's equal share
+    of a passing score, which extends the attack from forests to boosting.
+    """
+
+    card: ClassVar[Card] = Card(
+        name="greedy-model",
+        summary="Satisfies one tree after another by its cheapest benign path",
+        family="evasion",
+        influence="exploratory",
+        violation="integrity",
+        specificity="targeted",
+        access="model",
+        needs=("trees",),
+        proves=False,
+        nist="Evasion, white-box",
+        paper="Yang, Chen and Gangopadhyay, weighted random forests",
+    )
+
+    def run(self, job: Job) -> None:
+        for target in targets(job):
+            share = (target.relaxed.aim - target.whole.constant) / max(len(target.whole.roots), 1)
+            target.submit_each(partial(satisfy_trees, target.trees, target.whole, share, target.boundary.sure))

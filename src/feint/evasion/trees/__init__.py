@@ -1,0 +1,1 @@
+"""Evasion of tree ensembles, on a grid of cells that hides each library's rules from the search."""

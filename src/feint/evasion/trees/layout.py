@@ -1,0 +1,74 @@
+"""The arrays that pass between the compiled kernels. `grid` explains cells, views, slots and cuts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Cells(NamedTuple):
+    """Where each cell lies, and what a move into it costs. Settings are by feature, as in `Limits`."""
+
+    start: np.ndarray  # by feature: its first cell
+    high: np.ndarray  # by cell; NaN for the cell of missing values
+    first: np.ndarray  # by cell: its lowest legal value, or NaN
+    last: np.ndarray
+    rises: np.ndarray
+    falls: np.ndarray
+    switches: np.ndarray
+    weight: np.ndarray
+    unit: np.ndarray
+    missing_cost: np.ndarray
+    max_change: np.ndarray
+    max_ratio: np.ndarray
+
+
+class Trees(NamedTuple):
+    """The whole model, which scores a row with the library's own arithmetic. See `Boundary`."""
+
+    view_start: np.ndarray  # by view: its first slot
+    view_feature: np.ndarray
+    slot_cell: np.ndarray
+    roots: np.ndarray
+    cut: np.ndarray  # by node
+    children: np.ndarray  # at 2 * node + side; -1 below a leaf
+    for_flag: np.ndarray  # by node
+    against_flag: np.ndarray
+    start: float
+    divisor: float
+    single: bool  # whether sums are rounded to float32
+
+
+class Problem(NamedTuple):
+    """The part of the model that is still undecided for one row, renumbered to be small.
+
+    A node's two edges are 2 * node and 2 * node + 1. An edge leads to a child, or to node 0 and a leaf value.
+    Children come before their parents. A leaf is infinite where it is proved to be part of no evasion.
+    """
+
+    feature_id: np.ndarray  # by feature: its number in the grid
+    cell_start: np.ndarray
+    cell_id: np.ndarray  # by cell: its number in the grid, ascending
+    cost: np.ndarray  # by cell; infinite once ruled out
+    view_start: np.ndarray
+    view_feature: np.ndarray
+    slot_cell: np.ndarray
+    slot_view: np.ndarray
+    roots: np.ndarray
+    cut: np.ndarray
+    child: np.ndarray  # by edge
+    leaf: np.ndarray  # by edge; 0 unless it ends in a leaf
+    price: np.ndarray  # by edge: its Lagrange multiplier
+    cheapest: np.ndarray  # by grid feature: the cheapest grid cell left
+    constant: float  # the decided trees' leaves
+    spent: float  # the decided features' costs
+
+
+class Proof(NamedTuple):
+    """A lower bound on a problem's score, and how each choice would raise it."""
+
+    bound: float
+    subtree: np.ndarray  # by node: its cheapest path, prices included
+    excess: np.ndarray  # by cell: what choosing it adds to the bound
+    share: np.ndarray  # by cell: how often the relaxation chooses it
+    rate: float  # the score that one unit of cost buys
+    cutoff: float  # the cost limit that the bound assumes

@@ -1,0 +1,270 @@
+"""Shrinks a problem to what can still be part of an evasion within the cost limit."""
+
+import numpy as np
+
+from feint.evasion.trees.compiling import kernel
+from feint.evasion.trees.layout import Problem, Proof
+
+SUMMING = 1e-12
+"""Relative allowance for the order in which costs are added."""
+
+
+@kernel
+def restrict(
+    problem: Problem, proof: Proof, cut: int, side: int, cutoff: float, additive: bool, goal: float
+) -> tuple[bool, Problem]:
+    """The problem with cost at most `cutoff`, on one side of `cut` unless that is -1. False if it is hopeless."""
+    cost = problem.cost.copy()
+    if cut >= 0:
+        view = problem.slot_view[cut]
+        for slot in range(problem.view_start[view], problem.view_start[view + 1]):
+            if (slot > cut) != side:
+                cost[problem.slot_cell[slot]] = np.inf
+    gap = goal - proof.bound - proof.rate * (proof.cutoff - cutoff)
+    limit = cutoff * (1 + SUMMING * additive) - problem.spent
+    room, gap, extra, excess = _drop_cells(problem.cell_start, cost, proof.excess, limit, additive, gap)
+    if room < 0 or gap < 0:
+        return False, problem
+    toll = tolls(problem.view_start, problem.slot_cell, extra)
+    proof_toll = tolls(problem.view_start, problem.slot_cell, excess) if gap < np.inf else toll
+    roots, source, child, leaf, constant, least = _prune_trees(problem, proof.subtree, toll, proof_toll, room, gap)
+    if least > goal:
+        return False, problem
+    return True, _renumber(problem, cost, roots, source, child, leaf, constant, additive)
+
+
+@kernel
+def _drop_cells(
+    cell_start: np.ndarray, cost: np.ndarray, proof_excess: np.ndarray, cutoff: float, additive: bool, gap: float
+) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """Rule out, in `cost`, the cells that are too dear or that lift the bound past the goal.
+
+    Returns the cost and the score left to spend, and each cell's claim on both.
+    """
+    extra, excess = np.empty(len(cost)), np.empty(len(cost))
+    for cell in range(len(cost)):
+        if cost[cell] > cutoff:
+            cost[cell] = np.inf
+    while True:
+        room, slack = cutoff, gap
+        for feature in range(len(cell_start) - 1):
+            cheapest = mildest = np.inf
+            for cell in range(cell_start[feature], cell_start[feature + 1]):
+                if cost[cell] < np.inf:
+                    cheapest, mildest = min(cheapest, cost[cell]), min(mildest, proof_excess[cell])
+            if cheapest == np.inf:
+                return -1.0, slack, extra, excess
+            for cell in range(cell_start[feature], cell_start[feature + 1]):
+                alive = cost[cell] < np.inf
+                extra[cell] = (cost[cell] - cheapest) * additive if alive else np.inf
+                excess[cell] = proof_excess[cell] - mildest if alive else np.inf
+            room -= cheapest * additive
+            slack -= mildest
+        settled = True
+        for cell in range(len(cost)):
+            if cost[cell] < np.inf and (extra[cell] > room or excess[cell] > slack):
+                cost[cell], settled = np.inf, False
+        if settled:
+            return room, slack, extra, excess
+
+
+@kernel
+def tolls(view_start: np.ndarray, slot_cell: np.ndarray, by_cell: np.ndarray) -> np.ndarray:
+    """At 2 * cut + side, the least entry among the cells on that side."""
+    toll = np.empty(2 * len(slot_cell))
+    for view in range(len(view_start) - 1):
+        first, last = view_start[view], view_start[view + 1] - 1
+        left = right = np.inf
+        for offset in range(last - first + 1):
+            left = min(left, by_cell[slot_cell[first + offset]])
+            toll[2 * (first + offset)] = left
+            toll[2 * (last - offset) + 1] = right
+            right = min(right, by_cell[slot_cell[last - offset]])
+    return toll
+
+
+@kernel
+def _prune_trees(
+    problem: Problem, subtree: np.ndarray, toll: np.ndarray, proof_toll: np.ndarray, room: float, gap: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float, float]:
+    """Copy the nodes that the budget reaches, walking down from the roots.
+
+    A path that costs more than `room` is never taken, so its split disappears. One that lifts the bound by
+    more than `gap` could be taken but evades nothing, so it ends in an infinite leaf.
+    """
+    cuts, old_child, old_leaf, price = problem.cut, problem.child, problem.leaf, problem.price
+    slot_view, view_feature = problem.slot_view, problem.view_feature
+    size, proved = len(cuts), gap < np.inf
+    roots, source = np.empty(len(problem.roots), np.uint32), np.empty(size, np.uint32)
+    child, leaf, lowest = np.empty(2 * size, np.uint32), np.empty(2 * size), np.empty(size)
+    source[0] = child[0] = child[1] = leaf[0] = leaf[1] = lowest[0] = 0
+    # Cuts on one feature overlap, so a path pays only for the dearest of them.
+    paid, proof_paid = np.zeros(len(problem.feature_id)), np.zeros(len(problem.feature_id))
+    open_edge, left_child, saved = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty((size, 5))
+    count, trees, constant, least = 1, 0, problem.constant, problem.constant
+
+    for tree in range(len(problem.roots)):
+        node, depth, spent, lift, value = np.int64(problem.roots[tree]), 0, 0.0, 0.0, 0.0
+        while node or depth:
+            if node:
+                cut = cuts[node]
+                feature = np.uint32(view_feature[slot_view[cut]])
+                afford = room - spent + paid[feature]
+                left_closed, right_closed = toll[2 * cut] > afford, toll[2 * cut + 1] > afford
+                edge = 2 * node + (left_closed and toll[2 * cut] > 0)
+                forks = not (left_closed or right_closed)
+                if forks:
+                    open_edge[depth] = edge
+                    saved[depth, 0], saved[depth, 1] = spent, paid[feature]
+                    saved[depth, 2], saved[depth, 3] = lift, proof_paid[feature]
+                    depth += 1
+            else:
+                result = 0
+                while depth:
+                    edge = np.int64(open_edge[depth - 1])
+                    node = edge >> 1
+                    cut = cuts[node]
+                    feature = np.uint32(view_feature[slot_view[cut]])
+                    spent, paid[feature] = saved[depth - 1, 0], saved[depth - 1, 1]
+                    lift, proof_paid[feature] = saved[depth - 1, 2], saved[depth - 1, 3]
+                    if not edge & 1:
+                        break
+                    depth -= 1
+                    first, first_value = left_child[depth], saved[depth, 4]
+                    if first or result or first_value != value:
+                        source[count] = node
+                        child[2 * count], child[2 * count + 1] = first, result
+                        leaf[2 * count], leaf[2 * count + 1] = first_value, value
+                        lowest[count] = min(lowest[first] + first_value, lowest[result] + value)
+                        result, value = count, 0.0
+                        count += 1
+                if not depth:
+                    node = -result
+                    break
+                left_child[depth - 1], saved[depth - 1, 4] = result, value
+                edge += 1
+                open_edge[depth - 1], forks = edge, True
+            if forks:
+                due = max(toll[2 * cut + (edge & 1)] - paid[feature], 0.0)
+                spent, paid[feature] = spent + due, paid[feature] + due
+                if proved:
+                    due = max(proof_toll[2 * cut + (edge & 1)] - proof_paid[feature], 0.0)
+                    lift, proof_paid[feature] = lift + due, proof_paid[feature] + due
+            below, value = old_child[edge], old_leaf[edge]
+            if proved:
+                lift += price[edge] + value + subtree[below] - subtree[node]
+                if lift > gap:
+                    below, value = np.uint32(0), np.inf
+            node = np.int64(below)
+        least += lowest[-node] + value
+        if node:
+            roots[trees] = -node
+            trees += 1
+        else:
+            constant += value
+    return roots[:trees], source[:count], child[: 2 * count], leaf[: 2 * count], constant, least
+
+
+@kernel
+def _renumber(
+    old: Problem,
+    old_cost: np.ndarray,
+    roots: np.ndarray,
+    source: np.ndarray,
+    child: np.ndarray,
+    leaf: np.ndarray,
+    constant: float,
+    additive: bool,
+) -> Problem:
+    """Keep the cheapest of each run of cells that the remaining splits treat alike."""
+    used = np.zeros(len(old.slot_cell), np.uint8)
+    for node in range(1, len(source)):
+        used[old.cut[source[node]]] = 1
+    starts_run, view_used = _runs(old, old_cost, used)
+
+    features, cells = len(old.feature_id), len(old_cost)
+    feature_id, cell_start = np.empty(features, np.int32), np.empty(features + 1, np.int32)
+    cell_id, cost = np.empty(cells, np.int32), np.empty(cells)
+    new_cell, new_feature = np.zeros(cells, np.uint32), np.empty(features, np.int32)  # new_cell counts from 1
+    cheapest, spent = old.cheapest.copy(), old.spent
+    kept = count = 0
+    for feature in range(features):
+        first, keeper, best = count, -1, -1
+        for cell in range(old.cell_start[feature], old.cell_start[feature + 1]):
+            if old_cost[cell] == np.inf:
+                continue
+            if keeper < 0 or starts_run[cell]:
+                count += 1
+            elif old_cost[cell] < old_cost[keeper]:
+                new_cell[keeper] = 0
+            else:
+                continue
+            keeper = cell
+            new_cell[cell], cell_id[count - 1], cost[count - 1] = count, old.cell_id[cell], old_cost[cell]
+            if best < 0 or old_cost[cell] < old_cost[best]:
+                best = cell
+        cheapest[old.feature_id[feature]] = old.cell_id[best]
+        if count - first > 1:
+            new_feature[feature], feature_id[kept], cell_start[kept] = kept, old.feature_id[feature], first
+            kept += 1
+        else:
+            count, spent = first, spent + old_cost[best] * additive
+    cell_start[kept] = count
+
+    view_start, view_feature = np.empty(len(old.view_start), np.int32), np.empty(len(view_used), np.int32)
+    slot_cell, slot_view = np.empty(len(used), np.uint32), np.empty(len(used), np.uint32)
+    new_slot = np.empty(len(used), np.uint32)
+    views = slots = 0
+    for view in range(len(view_used)):
+        if view_used[view]:
+            view_start[views], view_feature[views] = slots, new_feature[old.view_feature[view]]
+            for slot in range(old.view_start[view], old.view_start[view + 1]):
+                if new_cell[old.slot_cell[slot]]:
+                    slot_cell[slots], slot_view[slots] = new_cell[old.slot_cell[slot]] - 1, views
+                    slots += 1
+                new_slot[slot] = slots - 1
+            views += 1
+    view_start[views] = slots
+
+    cut, price = np.zeros(len(source), np.uint32), np.zeros(len(leaf))
+    for node in range(1, len(source)):
+        cut[node] = new_slot[old.cut[source[node]]]
+        price[2 * node], price[2 * node + 1] = old.price[2 * source[node]], old.price[2 * source[node] + 1]
+    return Problem(
+        feature_id[:kept],
+        cell_start[: kept + 1],
+        cell_id[:count],
+        cost[:count],
+        view_start[: views + 1],
+        view_feature[:views],
+        slot_cell[:slots],
+        slot_view[:slots],
+        roots,
+        cut,
+        child,
+        leaf,
+        price,
+        cheapest,
+        constant,
+        spent,
+    )
+
+
+@kernel
+def _runs(problem: Problem, cost: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells a used cut separates from the live cell before them, and which views hold a used cut."""
+    starts_run, view_used = np.zeros(len(cost), np.uint8), np.zeros(len(problem.view_feature), np.uint8)
+    cuts_before = np.empty(len(cost), np.int32)
+    for view in range(len(view_used)):
+        passed = 0
+        for slot in range(problem.view_start[view], problem.view_start[view + 1]):
+            cuts_before[problem.slot_cell[slot]] = passed
+            passed += used[slot]
+        if passed:
+            view_used[view] = 1
+            feature, previous = problem.view_feature[view], -1
+            for cell in range(problem.cell_start[feature], problem.cell_start[feature + 1]):
+                if cost[cell] < np.inf:
+                    starts_run[cell] |= cuts_before[cell] != previous
+                    previous = cuts_before[cell]
+    return starts_run, view_used

@@ -1,0 +1,179 @@
+"""XGBoost's classifiers and Boosters."""
+
+import json
+import math
+import re
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from feint.core.errors import DataError, UnsupportedError, listing
+from feint.core.table import Table
+from feint.models.detector import Detector, multiclass, unfitted
+from feint.models.floats import through_float32, under_float32
+from feint.models.tally import Margin
+from feint.models.trees import PLAIN, Coding, TreeEnsemble, join_trees
+
+_LOGISTIC = ("binary:logistic", "reg:logistic")
+_ARRAY_TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
+
+
+class XGBoost(Detector):
+    def __init__(self, model: Any) -> None:
+        self.is_booster = isinstance(model, xgboost.Booster)
+        try:
+            self.booster = model if self.is_booster else model.get_booster()
+            self.config = json.loads(self.booster.save_config())["learner"]
+        except ValueError:
+            raise unfitted(model) from None
+        shape = self.config["learner_model_param"]
+        if (outputs := max(int(shape["num_class"]), int(shape["num_target"]))) > 1:
+            raise multiclass(model, outputs)
+        super().__init__(model, [0, 1], int(shape["num_feature"]), self.booster.feature_names)
+        self.objective = self.config["objective"]["name"]
+        if self.objective not in (*_LOGISTIC, "binary:logitraw"):
+            raise UnsupportedError(
+                f"This XGBoost model's objective is {self.objective}, which gives no probability. "
+                "Train it with binary:logistic."
+            )
+        self.gives_probabilities = self.objective in _LOGISTIC
+        if self.config["gradient_booster"]["name"] == "gblinear":
+            raise UnsupportedError("This XGBoost model is linear (gblinear). Train it with booster='gbtree'.")
+        # Early stopping keeps the later trees, and the estimator ignores them.
+        best = self.booster.attr("best_iteration")
+        self.rounds = self.booster.num_boosted_rounds() if best is None else int(best) + 1
+
+    def category_inputs(self) -> list[int]:
+        return [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
+
+    def _booster_output(self, inputs: Any, kind: str) -> np.ndarray:
+        return self.booster.inplace_predict(inputs, iteration_range=(0, self.rounds), predict_type=kind)
+
+    def _raw(self, inputs: Any) -> np.ndarray:
+        if self.is_booster:
+            return self._booster_output(inputs, "margin")
+        return self.model.predict(inputs, output_margin=True)
+
+    def _probabilities(self, inputs: Any) -> np.ndarray:
+        if not self.is_booster:
+            return super()._probabilities(inputs)
+        second = self._booster_output(inputs, "value")
+        return np.column_stack([1 - second, second])
+
+    def _decisions(self, inputs: Any) -> np.ndarray:
+        return self._probabilities(inputs)[:, 1] > 0.5 if self.is_booster else super()._decisions(inputs)
+
+    def trees(self, table: Table) -> TreeEnsemble:
+        saved = bytes(self.booster.save_raw("ubj"))
+        count = len(_arrays(saved, "left_children")) * self.rounds // max(self.booster.num_boosted_rounds(), 1)
+        if count == 0:
+            raise unfitted(self.model)
+
+        def joined(key: str) -> np.ndarray:
+            return np.concatenate(_arrays(saved, key)[:count])
+
+        lefts = _arrays(saved, "left_children")[:count]
+        sizes = [len(tree) for tree in lefts]
+        roots, left, right = join_trees(sizes, np.concatenate(lefts), joined("right_children"))
+        conditions = joined("split_conditions").astype(np.float32)  # a leaf's entry is its value
+        inputs, missing_left = joined("split_indices").astype(np.int64), joined("default_left").astype(bool)
+        subsets = _subsets(saved, roots, left) if self.category_inputs() else {}
+        # XGBoost sends the listed categories right.
+        listed = list(subsets)
+        left[listed], right[listed], missing_left[listed] = right[listed], left[listed], ~missing_left[listed]
+        values = conditions
+        if weights := _arrays(saved, "weight_drop"):
+            values = values * np.repeat(weights[0][:count], sizes)
+        scale = 1.0 if self.gives_probabilities else None
+        return TreeEnsemble(
+            roots=roots,
+            left=left,
+            right=right,
+            input=inputs,
+            threshold=under_float32(conditions),
+            missing_left=missing_left,
+            tally=Margin(values.astype(np.float64), self._base_margin(), scale, np.float32),
+            subsets=subsets,
+            codings=self._codings(table, subsets),
+        )
+
+    def _base_margin(self) -> float:
+        score = np.float32(self.config["learner_model_param"]["base_score"].strip("[]"))
+        if not self.gives_probabilities:
+            return float(score)
+        score = np.clip(score, np.float32(1e-6), np.float32(1) - np.float32(1e-6))
+        return float(np.float32(-math.log(np.float32(1) / score - np.float32(1))))
+
+    def _codings(self, table: Table, subsets: dict[int, np.ndarray]) -> dict[int, Coding]:
+        positions = self.positions(table.source)
+        codings = {}
+        if categorical := self.category_inputs():
+            codes = np.unique(np.concatenate([[], *subsets.values()]))
+            codings = dict.fromkeys(categorical, Coding(_as_code, under_float32(np.append(codes, codes + 1))))
+        missing = np.array([getattr(self.model, "missing", np.nan)], dtype=np.float32)
+        if not np.isnan(missing[0]):
+            low, high = np.nextafter(under_float32(missing)[0], np.inf), through_float32(missing)[0]
+            codings = {j: codings.get(j, PLAIN).blanking(low, high) for j in range(self.width)}
+        if by_value := [j for j in range(self.width) if positions[j] in table.levels and table.is_frame]:
+            learner = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
+            stored = learner.get("gbtree", learner)["model"].get("cats", {}).get("enc")
+            for j in by_value:
+                # A model that stores no categories reads the column's own codes.
+                own = table.levels[positions[j]]
+                known = _categories(stored[j], own, table.names[positions[j]]) if stored else own
+                codings[j] = _known_categories(known, float(missing[0]))
+        return codings
+
+
+def _known_categories(known: Any, missing: float) -> Coding:
+    by_value = Coding.by_value(known, accepts_unseen=False)
+
+    def encode(values: np.ndarray) -> np.ndarray:
+        codes = by_value.encode(values)
+        return np.where(codes == missing, np.nan, codes)
+
+    return Coding(encode, by_value.edges, known, accepts_unseen=False)
+
+
+def _as_code(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        numbers = values.astype(np.float32).astype(np.float64)
+    return np.where(numbers < 0, -1, np.trunc(numbers))
+
+
+def _arrays(saved: bytes, key: str) -> list[np.ndarray]:
+    """Every typed array stored under a key in the binary model. This is five times faster than its JSON."""
+    pattern = re.escape(bytes([len(key)]) + key.encode()) + rb"\[\$(.)#L(.{8})"
+    return [
+        np.frombuffer(saved, _ARRAY_TYPES[found[1]], int.from_bytes(found[2]), found.end())
+        for found in re.finditer(pattern, saved, re.DOTALL)
+    ]
+
+
+def _subsets(saved: bytes, roots: np.ndarray, left: np.ndarray) -> dict[int, np.ndarray]:
+    keys = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
+    trees = zip(roots.tolist(), *(_arrays(saved, key) for key in keys), strict=False)
+    return {
+        root + node: codes[start : start + size].astype(np.int64)
+        for root, codes, nodes, starts, sizes in trees
+        for node, start, size in zip(nodes.tolist(), starts.tolist(), sizes.tolist(), strict=True)
+        if left[root + node] >= 0
+    }
+
+
+def _categories(stored: dict[str, Any], own: tuple[Any, ...], column: Any) -> Any:
+    if "offsets" not in stored:
+        return stored["values"]
+    text, offsets = np.array(stored["values"], dtype=np.int64).astype(np.uint8).tobytes(), stored["offsets"]
+    if text.isascii():
+        return [text[start:end].decode() for start, end in pairwise(offsets)]
+    # XGBoost counts characters but stores bytes, which garbles every name after one that is not ASCII.
+    names = [str(name) for name in own]
+    if np.cumsum([0, *map(len, names)]).tolist() == offsets and "".join(names).encode().startswith(text):
+        return own
+    raise DataError(
+        f"XGBoost garbles category names that are not ASCII, so column {column!r} must have exactly the "
+        f"categories of training, in the same order. It has {listing(own)}."
+    )
