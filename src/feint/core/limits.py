@@ -158,7 +158,9 @@ class Limits:
         with np.errstate(over="ignore"):
             counts = np.round(numbers / self.step[columns])
             nearest = self._multiples(columns, counts)
-            beside = np.where(side * nearest < side * numbers, self._multiples(columns, counts + side), nearest)
+            beside = np.where(
+                side * nearest < side * numbers, self._multiples(columns, counts + side), nearest
+            )
         # Far out, floats are coarser than the step, and each counts as a multiple.
         return np.where(np.isfinite(beside) & (side * beside >= side * numbers), beside, numbers)
 
@@ -194,7 +196,9 @@ def _check_fit(table: Table, j: int, feature: Feature, named: bool) -> None:
     name = table.names[j]
     if j not in table.levels:
         if text := [value for value in feature.values or () if isinstance(value, str)]:
-            raise ThreatError(f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes.")
+            raise ThreatError(
+                f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes."
+            )
         return
     held = {isinstance(level, str) for level in table.levels[j]}
     if odd := [value for value in feature.values or () if held and isinstance(value, str) not in held]:

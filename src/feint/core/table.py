@@ -25,8 +25,14 @@ class Table:
         if isinstance(X, pd.DataFrame):
             return cls._of_frame(X, X)
         if hasattr(X, "tocsr") or hasattr(X, "columns"):
-            fix = "X.toarray(), if the model reads absent entries as zeros" if hasattr(X, "tocsr") else "X.to_pandas()"
-            raise DataError(f"X must be a pandas DataFrame or a NumPy array, not {type(X).__name__}. Pass {fix}.")
+            fix = (
+                "X.toarray(), if the model reads absent entries as zeros"
+                if hasattr(X, "tocsr")
+                else "X.to_pandas()"
+            )
+            raise DataError(
+                f"X must be a pandas DataFrame or a NumPy array, not {type(X).__name__}. Pass {fix}."
+            )
         try:
             array = np.asarray(X)
         except ValueError:
@@ -40,7 +46,9 @@ class Table:
             array = np.asarray(X, dtype=object)
             return cls._of_frame(pd.DataFrame(array), array)
         width = array.shape[1]
-        return cls(array, tuple(range(width)), (array.dtype,) * width, {}, array.astype(np.float64, order="C"))
+        return cls(
+            array, tuple(range(width)), (array.dtype,) * width, {}, array.astype(np.float64, order="C")
+        )
 
     @classmethod
     def _of_frame(cls, frame: pd.DataFrame, source: Any) -> Self:
@@ -88,7 +96,9 @@ class Table:
         if len(other.names) != len(self.names):
             raise DataError(f"X has {len(self.names)} columns and the other rows have {len(other.names)}.")
         held = {j: other.values(j, other.numbers[:, j]).tolist() for j in {*self.levels, *other.levels}}
-        table = self.with_levels({j: [value for value in values if value == value] for j, values in held.items()})
+        table = self.with_levels(
+            {j: [value for value in values if value == value] for j, values in held.items()}
+        )
         numbers = other.numbers.copy()
         for j, values in held.items():
             if j in table.levels:

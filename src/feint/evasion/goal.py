@@ -21,8 +21,14 @@ class Goal:
     threshold: float | None
 
     @classmethod
-    def of(cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None) -> Self:
-        given = [name for name, value in (("y", y), ("positive", positive), ("benign", benign)) if value is not None]
+    def of(
+        cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None
+    ) -> Self:
+        given = [
+            name
+            for name, value in (("y", y), ("positive", positive), ("benign", benign))
+            if value is not None
+        ]
         if len(given) > 1:
             raise FeintError(f"{given[0]} and {given[1]} state different goals. Give one of them.")
         classes = detector.classes
@@ -35,12 +41,16 @@ class Goal:
         elif y is not None and threshold is None:
             flagged = 1
         else:
-            flagged = position_of(default_positive(classes) if positive is None else positive, classes, "positive")
+            flagged = position_of(
+                default_positive(classes) if positive is None else positive, classes, "positive"
+            )
         if y is None:
             return cls(detector, np.full(rows, flagged), flagged, threshold)
         labels = read_labels(y, rows)
         if strange := set(labels.tolist()) - set(classes):
-            raise DataError(f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those.")
+            raise DataError(
+                f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those."
+            )
         return cls(detector, (labels == classes[1]).astype(np.int64), flagged, threshold)
 
     def classes_given(self, X: Any) -> np.ndarray:

@@ -37,8 +37,10 @@ class GreedyInstance:
 
     def run(self, job: Job) -> None:
         for target in targets(job):
-            model = target.grid.cells, target.trees, target.whole
-            target.submit_each(partial(copy_features, *model, _least_suspicious(target), target.boundary.sure))
+            model = target.grid.cells, target.trees, target.whole.problem
+            target.submit_each(
+                partial(copy_features, *model, _least_suspicious(target), target.boundary.sure)
+            )
 
 
 def _least_suspicious(target: Target) -> np.ndarray:

@@ -34,5 +34,6 @@ class GreedyModel:
 
     def run(self, job: Job) -> None:
         for target in targets(job):
-            share = (target.relaxed.aim - target.whole.constant) / max(len(target.whole.roots), 1)
-            target.submit_each(partial(satisfy_trees, target.trees, target.whole, share, target.boundary.sure))
+            whole = target.whole.problem
+            share = (target.whole.aim - whole.constant.sum()) / max(len(whole.roots), 1)
+            target.submit_each(partial(satisfy_trees, target.trees, whole, share, target.boundary.sure))

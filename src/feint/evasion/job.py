@@ -67,7 +67,9 @@ class Job:
         self.replays += len(rows)
         legal = self.limits.allows(before, numbers) & self.threat.is_valid(candidates)
         # What is within the budget but for rounding is reported at the budget.
-        cost = np.minimum(self.limits.cost(before, numbers), np.inf if self.threat.budget is None else self.threat.budget)
+        cost = np.minimum(
+            self.limits.cost(before, numbers), np.inf if self.threat.budget is None else self.threat.budget
+        )
         better = legal & ~flagged & (cost < self.upper[rows])
         kept = rows[better]
         self.upper[kept], self.best[kept], self.methods[kept] = cost[better], numbers[better], self.method

@@ -52,23 +52,23 @@ class Milp:
         while pending:
             target, first = pending.pop()
             lower, found, chosen = self._solve_rows(target, first)
-            if first or target.bit_exact:
+            if first or target.predictable:
                 target.prove(lower)
             pending += [(again, False) for again in target.submit(found, chosen)]
 
     def _solve_rows(self, target: Target, first: bool) -> tuple[np.ndarray, ...]:
         from feint.evasion.trees.program import Program  # SciPy's optimizers are slow to import
 
-        job, program = target.job, Program(target.whole, target.additive)
+        job, program = target.job, Program(target.whole.problem, target.additive)
         lower, found = np.zeros(len(target.rows)), np.zeros(len(target.rows), dtype=bool)
         chosen = np.zeros(target.values.shape, np.int32)
 
         def solve(batch: slice, clock: np.ndarray) -> None:
-            i, goal, excluded = batch.start, target.relaxed.goal, []
+            i, goal, excluded = batch.start, target.whole.goal, []
             cost, deadline = target.costs(i)[1], time.monotonic() + (job.seconds or math.inf)
             for attempt in range(_ATTEMPTS):
                 proving = attempt < _ATTEMPTS - 1
-                margin = 0 if proving else 2 * (goal - target.relaxed.aim) + 1e-5
+                margin = 0 if proving else 2 * (goal - target.whole.aim) + 1e-5
                 solution = program.solve(cost, goal - margin, excluded, self.nodes, deadline)
                 lower[i] = max(lower[i], solution.lower if proving else 0)
                 if solution.chosen is None:

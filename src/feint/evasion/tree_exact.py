@@ -12,7 +12,8 @@ from feint.core.errors import FeintError
 from feint.core.validation import number
 from feint.core.workers import run_in_batches
 from feint.evasion.job import Job
-from feint.evasion.trees.search import Task, search_rows
+from feint.evasion.trees.layout import Task
+from feint.evasion.trees.search import search_rows
 from feint.evasion.trees.target import Target, targets
 
 DEFAULT_WORK = 3e8
@@ -54,33 +55,35 @@ class TreeExact:
         while pending:
             target, retries = pending.pop()
             lower, upper, chosen = self._search(target, first=retries == 0)
-            # A score that the model flagged rules out all higher ones, if our scores are its own.
-            if retries == 0 or (target.bit_exact and retries < _RETRIES):
+            if retries == 0 or (target.predictable and retries < _RETRIES):
                 target.prove(lower)
             for again in target.submit(np.isfinite(upper), chosen):
                 give_up = retries + 1 == _RETRIES
                 pending.append((again.under(again.boundary.sure) if give_up else again, retries + 1))
 
     def _search(self, target: Target, first: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        job, values, whole = target.job, target.values, target.whole
+        job, values, whole = target.job, target.values, target.whole.problem
         task = Task(
             additive=target.additive,
             squared=target.power == 2,
             grain=_grain(target),
             budget=float(target.budget),
             limit=float(target.boundary.limit),
-            aim=float(target.relaxed.aim),
-            goal=float(target.relaxed.goal),
+            aim=float(target.whole.aim),
+            goal=float(target.whole.goal),
             work=float(self.work or (math.inf if job.seconds else DEFAULT_WORK)),
             seconds=float(job.seconds or math.inf),
         )
-        lower, upper, chosen = np.zeros(len(values)), np.zeros(len(values)), np.zeros(values.shape, np.int32)
+        lower, upper, chosen = (
+            np.zeros(len(values)),
+            np.full(len(values), np.inf),
+            np.zeros(values.shape, np.int32),
+        )
 
         def search(batch: slice, clock: np.ndarray) -> None:
             own = whole._replace(cost=whole.cost.copy(), cheapest=whole.cheapest.copy())
             outputs = lower[batch], upper[batch], chosen[batch]
-            exec(open('/tmp/w/params.py').read(), g := {'np': np})
-            search_rows(target.grid.cells, target.trees, own, task, values[batch], clock, *outputs, g['P0'], np.zeros((32, 12)))
+            search_rows(target.grid.cells, target.trees, own, task, values[batch], clock, *outputs)
 
         search(slice(0, 0), np.zeros(1))  # compiles here, where Ctrl-C can reach it
         run_in_batches(search, len(values), job.n_jobs, job.progress if first else lambda done: None)
@@ -92,7 +95,11 @@ def _grain(target: Target) -> float:
     cells, steps = target.grid.cells, target.grid.limits.step[target.grid.columns]
     moves = cells.rises | cells.falls
     by_size = moves & ~cells.switches
-    if not target.additive or not steps[by_size].all() or (np.nan_to_num(target.values[:, by_size]) % 1).any():
+    if (
+        not target.additive
+        or not steps[by_size].all()
+        or (np.nan_to_num(target.values[:, by_size]) % 1).any()
+    ):
         return 0.0
     if (steps[by_size] % 1).any():
         return 0.0

@@ -43,7 +43,7 @@ class Detector(ABC):
         return self.model.predict(inputs) == self.classes[1]
 
     def raw(self, X: Any) -> np.ndarray:
-        """The sum of the leaves: the margin of a boosted model, a forest's second probability."""
+        """The sums of the leaves: a boosted model's margin, a forest's probabilities."""
         return self._ask(self._raw, X, ())
 
     def probabilities(self, X: Any) -> np.ndarray:
@@ -80,7 +80,9 @@ class Detector(ABC):
         return [places[name] for name in self.names]
 
     def _is_unnamed(self, X: pd.DataFrame) -> bool:
-        return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (self.names or ())
+        return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (
+            self.names or ()
+        )
 
     def _inputs(self, X: Any) -> Any:
         positions = self.positions(X)
@@ -118,7 +120,9 @@ def _suspects(inputs: Any) -> str:
 
 
 def unfitted(model: Any) -> ModelError:
-    return ModelError(f"This {type(model).__name__} is not fitted. Train it first, and pass the trained model.")
+    return ModelError(
+        f"This {type(model).__name__} is not fitted. Train it first, and pass the trained model."
+    )
 
 
 def multiclass(model: Any, count: int) -> UnsupportedError:

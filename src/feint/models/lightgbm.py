@@ -11,7 +11,7 @@ from feint.core.errors import UnsupportedError
 from feint.core.table import Table
 from feint.models.detector import Detector, multiclass, unfitted
 from feint.models.floats import FLOAT64_MAX, below, through_float32
-from feint.models.tally import Margin
+from feint.models.tally import Logistic, Tally
 from feint.models.trees import PLAIN, Coding, TreeEnsemble, join_trees, set_bits
 
 _ZERO = float(np.float32(1e-35))  # smaller magnitudes are read as zero
@@ -29,7 +29,9 @@ class LightGBM(Detector):
             raise multiclass(model, outputs)
         names = self.booster.feature_name()
         named = names != [f"Column_{j}" for j in range(len(names))]
-        super().__init__(model, [0, 1] if self.is_booster else model.classes_, len(names), names if named else None)
+        super().__init__(
+            model, [0, 1] if self.is_booster else model.classes_, len(names), names if named else None
+        )
         # Like predict, the text model stops at the best iteration.
         header, _, rest = self.booster.model_to_string().partition("\nTree=")
         self.header = _fields(header)
@@ -53,7 +55,12 @@ class LightGBM(Detector):
 
     def _inputs(self, X: Any) -> Any:
         inputs = super()._inputs(X)
-        if self.is_booster or isinstance(inputs, pd.DataFrame) or self.names is None or self.category_inputs():
+        if (
+            self.is_booster
+            or isinstance(inputs, pd.DataFrame)
+            or self.names is None
+            or self.category_inputs()
+        ):
             return inputs
         # The estimator warns about an array if it was fitted with names.
         return pd.DataFrame(_as_read(inputs), columns=self.names)
@@ -84,7 +91,9 @@ class LightGBM(Detector):
 
         def children(key: str) -> np.ndarray:
             child = per_node(key, np.int64)
-            return np.where(is_split, np.where(child < 0, np.repeat(splits, splits + leaves) + ~child, child), -1)
+            return np.where(
+                is_split, np.where(child < 0, np.repeat(splits, splits + leaves) + ~child, child), -1
+            )
 
         roots, left, right = join_trees(splits + leaves, children("left_child"), children("right_child"))
         inputs, kinds = per_node("split_feature", np.int64), per_node("decision_type", np.int64)
@@ -96,7 +105,9 @@ class LightGBM(Detector):
             start, end = _numbers(tree["cat_boundaries"], np.int64)[which : which + 2]
             subsets[node] = set_bits(_numbers(tree["cat_threshold"], np.int64)[start:end])
         missing_left = np.where(missing_type == _MISSING_NONE, threshold >= 0, (kinds & _DEFAULT_LEFT) > 0)
-        threshold = np.where(threshold < 0, np.minimum(threshold, below(np.array(-_ZERO))), np.maximum(threshold, _ZERO))
+        threshold = np.where(
+            threshold < 0, np.minimum(threshold, below(np.array(-_ZERO))), np.maximum(threshold, _ZERO)
+        )
         numeric = is_split & ~categorical
         zero_is_missing = set(inputs[numeric & (missing_type == _MISSING_ZERO)].tolist())
         if zero_is_missing & set(inputs[numeric & (missing_type != _MISSING_ZERO)].tolist()):
@@ -113,9 +124,9 @@ class LightGBM(Detector):
             input=inputs,
             threshold=through_float32(threshold) if narrowed else threshold,
             missing_left=missing_left & ~categorical,
-            tally=Margin(
-                per_node("leaf_value", np.float64, ~is_split),
-                scale=scale / len(trees) if "average_output" in self.header else scale,
+            tally=Tally(
+                per_node("leaf_value", np.float64, ~is_split)[:, None],
+                Logistic(scale / len(trees) if "average_output" in self.header else scale),
             ),
             subsets=subsets,
             codings=self._codings(table, zero_is_missing, set(inputs[categorical].tolist()), subsets),
@@ -126,7 +137,9 @@ class LightGBM(Detector):
         self, table: Table, zero_is_missing: set[int], categorical: set[int], subsets: dict[int, np.ndarray]
     ) -> dict[int, Coding]:
         codes = np.unique(np.concatenate([[], *subsets.values()]))
-        truncated = Coding(lambda v: np.trunc(v.astype(np.float64)), np.append(below(np.append(codes, codes + 1)), -1))
+        truncated = Coding(
+            lambda v: np.trunc(v.astype(np.float64)), np.append(below(np.append(codes, codes + 1)), -1)
+        )
         codings = dict.fromkeys(categorical, truncated)
         codings |= dict.fromkeys(zero_is_missing, PLAIN.blanking(-_ZERO, _ZERO))
         if table.is_frame:

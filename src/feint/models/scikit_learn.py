@@ -11,7 +11,7 @@ from feint.core.errors import UnsupportedError
 from feint.core.table import Table
 from feint.models.detector import Detector, multiclass, unfitted
 from feint.models.floats import FLOAT64_MAX, through_float32
-from feint.models.tally import Margin, Votes
+from feint.models.tally import Largest, Logistic, Tally
 from feint.models.trees import Coding, TreeEnsemble, join_trees, set_bits
 
 
@@ -21,7 +21,9 @@ class _Estimator(Detector):
             raise unfitted(model)
         if getattr(model, "n_outputs_", 1) > 1:
             raise multiclass(model, model.n_outputs_)
-        super().__init__(model, model.classes_, model.n_features_in_, getattr(model, "feature_names_in_", None))
+        super().__init__(
+            model, model.classes_, model.n_features_in_, getattr(model, "feature_names_in_", None)
+        )
 
     def _inputs(self, X: Any) -> Any:
         # scikit-learn warns when one of fitting and predicting has column names and the other has none.
@@ -44,12 +46,15 @@ class Forest(_Estimator):
         super().__init__(model)
 
     def _raw(self, inputs: Any) -> np.ndarray:
-        return self._probabilities(inputs)[:, 1]
+        return self._probabilities(inputs)
 
     def trees(self, table: Table) -> TreeEnsemble:
         trees = [member.tree_ for member in getattr(self.model, "estimators_", [self.model])]
         shares = np.concatenate([tree.value[:, 0] for tree in trees])
-        return _ensemble(trees, Votes(shares, len(trees)), self.model)
+        tally = Tally(
+            shares, Largest(probabilities=True), np.zeros(shares.shape[1]), divisor=len(trees), votes=True
+        )
+        return _ensemble(trees, tally, self.model)
 
 
 class GradientBoosting(_Estimator):
@@ -61,12 +66,12 @@ class GradientBoosting(_Estimator):
                 "to row and is no tree. Train it with the default init."
             )
         trees = [member.tree_ for member in model.estimators_[:, 0]]
-        margin = Margin(
-            values=model.learning_rate * np.concatenate([tree.value[:, 0, 0] for tree in trees]),
-            base=float(model._raw_predict_init(np.zeros((1, self.width), dtype=np.float32))[0, 0]),
-            scale=2.0 if model.loss == "exponential" else 1.0,
+        tally = Tally(
+            values=model.learning_rate * np.concatenate([tree.value[:, 0] for tree in trees]),
+            link=Logistic(2.0 if model.loss == "exponential" else 1.0),
+            start=model._raw_predict_init(np.zeros((1, self.width), dtype=np.float32))[0],
         )
-        return _ensemble(trees, margin, model)
+        return _ensemble(trees, tally, model)
 
 
 class HistGradientBoosting(_Estimator):
@@ -96,14 +101,14 @@ class HistGradientBoosting(_Estimator):
             input=inputs[nodes["feature_idx"]],
             threshold=nodes["num_threshold"],
             missing_left=nodes["missing_go_to_left"].astype(bool),
-            tally=Margin(nodes["value"], float(self.model._baseline_prediction[0, 0])),
+            tally=Tally(nodes["value"][:, None], Logistic(), self.model._baseline_prediction[0]),
             subsets=subsets,
             codings=codings,
             largest=FLOAT64_MAX,
         )
 
 
-def _ensemble(trees: Sequence[Any], tally: Margin | Votes, model: Any) -> TreeEnsemble:
+def _ensemble(trees: Sequence[Any], tally: Tally, model: Any) -> TreeEnsemble:
     def joined(name: str) -> np.ndarray:
         return np.concatenate([getattr(tree, name) for tree in trees])
 

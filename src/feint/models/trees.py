@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from feint.models.floats import FLOAT32_MAX, below
-from feint.models.tally import Margin, Votes
+from feint.models.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class TreeEnsemble:
     input: np.ndarray  # position among the model's inputs
     threshold: np.ndarray
     missing_left: np.ndarray
-    tally: Margin | Votes
+    tally: Tally
     subsets: Mapping[int, np.ndarray] = field(default_factory=dict)  # by node
     codings: Mapping[int, Coding] = field(default_factory=dict)  # by input; PLAIN where absent
     accepts_missing: bool = True

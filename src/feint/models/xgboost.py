@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
@@ -13,11 +14,20 @@ from feint.core.errors import DataError, UnsupportedError, listing
 from feint.core.table import Table
 from feint.models.detector import Detector, multiclass, unfitted
 from feint.models.floats import through_float32, under_float32
-from feint.models.tally import Margin
+from feint.models.tally import Logistic, Tally
 from feint.models.trees import PLAIN, Coding, TreeEnsemble, join_trees
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _ARRAY_TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
+_KEYS = (
+    "left_children",
+    "right_children",
+    "split_conditions",
+    "split_indices",
+    "default_left",
+    "weight_drop",
+)
+_CATEGORY_KEYS = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
 
 
 class XGBoost(Detector):
@@ -66,27 +76,23 @@ class XGBoost(Detector):
         return self._probabilities(inputs)[:, 1] > 0.5 if self.is_booster else super()._decisions(inputs)
 
     def trees(self, table: Table) -> TreeEnsemble:
-        saved = bytes(self.booster.save_raw("ubj"))
-        count = len(_arrays(saved, "left_children")) * self.rounds // max(self.booster.num_boosted_rounds(), 1)
-        if count == 0:
+        saved = _Saved(self.booster, self.rounds, with_categories=bool(self.category_inputs()))
+        if not (sizes := saved.sizes("left_children")):
             raise unfitted(self.model)
-
-        def joined(key: str) -> np.ndarray:
-            return np.concatenate(_arrays(saved, key)[:count])
-
-        lefts = _arrays(saved, "left_children")[:count]
-        sizes = [len(tree) for tree in lefts]
-        roots, left, right = join_trees(sizes, np.concatenate(lefts), joined("right_children"))
-        conditions = joined("split_conditions").astype(np.float32)  # a leaf's entry is its value
-        inputs, missing_left = joined("split_indices").astype(np.int64), joined("default_left").astype(bool)
-        subsets = _subsets(saved, roots, left) if self.category_inputs() else {}
+        roots, left, right = join_trees(sizes, saved.joined("left_children"), saved.joined("right_children"))
+        conditions = saved.joined("split_conditions").astype(np.float32)  # a leaf's entry is its value
+        inputs, missing_left = (
+            saved.joined("split_indices").astype(np.int64),
+            saved.joined("default_left") > 0,
+        )
+        subsets = _subsets(saved, roots, left)
         # XGBoost sends the listed categories right.
         listed = list(subsets)
         left[listed], right[listed], missing_left[listed] = right[listed], left[listed], ~missing_left[listed]
         values = conditions
-        if weights := _arrays(saved, "weight_drop"):
-            values = values * np.repeat(weights[0][:count], sizes)
-        scale = 1.0 if self.gives_probabilities else None
+        if saved.sizes("weight_drop"):
+            values = values * np.repeat(saved.joined("weight_drop")[: len(sizes)], sizes)
+        link = Logistic(1.0 if self.gives_probabilities else None, np.float32)
         return TreeEnsemble(
             roots=roots,
             left=left,
@@ -94,7 +100,7 @@ class XGBoost(Detector):
             input=inputs,
             threshold=under_float32(conditions),
             missing_left=missing_left,
-            tally=Margin(values.astype(np.float64), self._base_margin(), scale, np.float32),
+            tally=Tally(values[:, None], link, np.array([self._base_margin()]), dtype=np.float32),
             subsets=subsets,
             codings=self._codings(table, subsets),
         )
@@ -143,22 +149,38 @@ def _as_code(values: np.ndarray) -> np.ndarray:
     return np.where(numbers < 0, -1, np.trunc(numbers))
 
 
-def _arrays(saved: bytes, key: str) -> list[np.ndarray]:
-    """Every typed array stored under a key in the binary model. This is five times faster than its JSON."""
-    pattern = re.escape(bytes([len(key)]) + key.encode()) + rb"\[\$(.)#L(.{8})"
-    return [
-        np.frombuffer(saved, _ARRAY_TYPES[found[1]], int.from_bytes(found[2]), found.end())
-        for found in re.finditer(pattern, saved, re.DOTALL)
-    ]
+class _Saved:
+    """The trees' arrays in XGBoost's binary model, which is several times faster to read than its JSON."""
+
+    def __init__(self, booster: xgboost.Booster, rounds: int, with_categories: bool) -> None:
+        data = bytes(booster.save_raw("ubj"))
+        self.types: dict[str, str] = {}
+        self.parts: dict[str, list[bytes]] = defaultdict(list)
+        # A typed array follows its key as "[$", a type, "#L" and a length. The key follows its own length.
+        keys = "|".join(f"\\x{len(key):02x}{key}" for key in _KEYS + _CATEGORY_KEYS * with_categories)
+        for found in re.finditer(rf"L\0{{7}}({keys})\[\$(.)#L(.{{8}})".encode(), data, re.DOTALL):
+            key, kind = found[1][1:].decode(), _ARRAY_TYPES[found[2]]
+            self.types[key] = kind
+            self.parts[key].append(data[found.end() : found.end() + int.from_bytes(found[3]) * int(kind[-1])])
+        trees = len(self.parts["left_children"]) * rounds // max(booster.num_boosted_rounds(), 1)
+        for parts in self.parts.values():
+            del parts[trees:]
+
+    def sizes(self, key: str) -> list[int]:
+        return [len(part) // int(self.types[key][-1]) for part in self.parts[key]]
+
+    def joined(self, key: str) -> np.ndarray:
+        return np.frombuffer(b"".join(self.parts[key]), self.types[key]).astype(self.types[key][-2:])
+
+    def by_tree(self, key: str) -> list[list[int]]:
+        return [np.frombuffer(part, self.types[key]).tolist() for part in self.parts[key]]
 
 
-def _subsets(saved: bytes, roots: np.ndarray, left: np.ndarray) -> dict[int, np.ndarray]:
-    keys = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
-    trees = zip(roots.tolist(), *(_arrays(saved, key) for key in keys), strict=False)
+def _subsets(saved: _Saved, roots: np.ndarray, left: np.ndarray) -> dict[int, np.ndarray]:
     return {
-        root + node: codes[start : start + size].astype(np.int64)
-        for root, codes, nodes, starts, sizes in trees
-        for node, start, size in zip(nodes.tolist(), starts.tolist(), sizes.tolist(), strict=True)
+        root + node: np.array(codes[start : start + size])
+        for root, codes, *nodes in zip(roots.tolist(), *map(saved.by_tree, _CATEGORY_KEYS), strict=False)
+        for node, start, size in zip(*nodes, strict=True)
         if left[root + node] >= 0
     }
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.evasion.goal import Goal
-from feint.evasion.trees.cells import score_rows
 from feint.evasion.trees.grid import Grid
 from feint.evasion.trees.whole import rounding
 from feint.models.tally import Boundary
@@ -13,32 +12,31 @@ _BOUNDARY_ROWS = 96
 
 
 class Check:
-    """The source model's answers for those rows."""
+    """The source model's answers for those rows, beside our own sums."""
 
-    def __init__(self, grid: Grid, goal: Goal) -> None:
-        self.grid, self.goal = grid, goal
+    def __init__(self, grid: Grid, goal: Goal, given: np.ndarray) -> None:
         table = grid.limits.table
         rows = np.resize(np.arange(len(table)), _BOUNDARY_ROWS)
-        self.probe_numbers = _onto_splits(grid, table.numbers[rows])
-        self.probes = table.rebuild(rows, self.probe_numbers)
-        self.values = grid.values(np.vstack([table.numbers, self.probe_numbers]))
-
-    def error(self) -> float:
-        """How far our sums may be from the library's: 0 if they agree to the bit, else a bound on rounding."""
-        raw = self.grid.ensemble.tally.raw()
-        ours = score_rows(self.grid.cells, self.grid.trees(raw), self.values)
-        ask = self.goal.detector.raw
-        gaps = np.abs(ours - np.concatenate([ask(self.grid.limits.table.source), ask(self.probes)]))
-        allowed = 4 * rounding(self.grid, raw) / raw.divisor
+        probes = _onto_splits(grid, table.numbers[rows])
+        numbers = np.vstack([table.numbers, probes])
+        self.goal, self.sums = goal, grid.sums(numbers)
+        self.given = np.concatenate([given, goal.classes_given(table.rebuild(rows, probes))])
+        theirs = goal.detector.raw(table.rebuild(np.append(np.arange(len(table)), rows), numbers))
+        gaps = np.abs(self.sums - theirs.reshape(self.sums.shape)).max(axis=1)
+        allowed = 4 * rounding(grid) / grid.ensemble.tally.divisor
         if not (gaps <= allowed).all():
-            raise mismatch(self.goal, f"its scores differ by up to {gaps.max():.3g} on {(gaps > allowed).sum()} rows")
-        return allowed if gaps.any() else 0.0
+            raise mismatch(
+                goal, f"its scores differ by up to {gaps.max():.3g} on {(~(gaps <= allowed)).sum()} rows"
+            )
+        self.error = allowed if gaps.any() else 0.0
+        """How far our sums may be from the library's: 0 if they agree to the bit."""
 
-    def confirm(self, boundary: Boundary, leave: int, given: np.ndarray) -> None:
-        """The boundary must agree with the classes given to the user's rows, and to the probes."""
-        ours = score_rows(self.grid.cells, self.grid.trees(boundary), self.values)
-        flagged = np.concatenate([given, self.goal.classes_given(self.probes)]) == leave
-        if wrong := int(np.where(flagged, ours <= boundary.sure, ours > boundary.limit).sum()):
+    def confirm(self, boundaries: list[Boundary], evades: np.ndarray) -> None:
+        """The rows that evade must be those that meet one of the boundaries."""
+        scores = [boundary.score(self.sums) for boundary in boundaries]
+        may = np.any([score <= b.limit for score, b in zip(scores, boundaries, strict=True)], axis=0)
+        must = np.any([score <= b.sure for score, b in zip(scores, boundaries, strict=True)], axis=0)
+        if wrong := int(np.where(evades, ~may, must).sum()):
             raise mismatch(self.goal, f"it decides {wrong} rows otherwise than its trees do")
 
 

@@ -6,12 +6,14 @@ another has it last. Each subset of categories gets a view of its own. So the se
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from feint.core.limits import Limits
 from feint.core.table import Table
+from feint.evasion.trees.cells import sum_rows
 from feint.evasion.trees.layout import Cells, Trees
 from feint.models.tally import Boundary
 from feint.models.trees import PLAIN, Coding, TreeEnsemble
@@ -50,7 +52,9 @@ class Grid:
     def of(cls, ensemble: TreeEnsemble, positions: list[int], limits: Limits) -> Self:
         table = limits.table
         splits = np.flatnonzero(ensemble.left >= 0)
-        splits = splits[np.argsort(ensemble.input[splits].astype(np.min_scalar_type(len(positions))), kind="stable")]
+        splits = splits[
+            np.argsort(ensemble.input[splits].astype(np.min_scalar_type(len(positions))), kind="stable")
+        ]
         inputs, firsts = np.unique(ensemble.input[splits], return_index=True)
         groups = np.split(splits, firsts[1:]) if len(splits) else []
         columns = np.array(positions, dtype=np.int64)[inputs]
@@ -62,15 +66,21 @@ class Grid:
             if j in table.levels
         }
         limits = limits.with_levels(more)
-        blanks = np.isnan(table.numbers).any(axis=0) | (np.isfinite(limits.missing_cost) & ensemble.accepts_missing)
-        parts = [_cut_column(ensemble, nodes, coding, limits.table, j, blanks[j]) for j, coding, nodes in features]
+        blanks = np.isnan(table.numbers).any(axis=0) | (
+            np.isfinite(limits.missing_cost) & ensemble.accepts_missing
+        )
+        parts = [
+            _cut_column(ensemble, nodes, coding, limits.table, j, blanks[j]) for j, coding, nodes in features
+        ]
 
         sizes = [len(part.low) for part in parts]
         cell_start = _starts(sizes)
         view_feature = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.views) for part in parts])
         view_start = _starts(np.diff(cell_start)[view_feature])
         first_view = _starts([len(part.views) for part in parts])
-        slot_cell = _joined([view + cell_start[f] for f, part in enumerate(parts) for view in part.views], np.uint32)
+        slot_cell = _joined(
+            [view + cell_start[f] for f, part in enumerate(parts) for view in part.views], np.uint32
+        )
         view = _joined([part.view + first_view[f] for f, part in enumerate(parts)], np.int64)
         going_left = _joined([part.going_left for part in parts], np.int64)
         # No cut comes before a view's first slot, so a split that sends everything right is mirrored.
@@ -82,12 +92,16 @@ class Grid:
 
         low, high = (_joined([getattr(part, end) for part in parts], np.float64) for end in ("low", "high"))
         largest = ensemble.largest
-        first, last = limits.legal_range(np.repeat(columns, sizes), np.maximum(low, -largest), np.minimum(high, largest))
+        first, last = limits.legal_range(
+            np.repeat(columns, sizes), np.maximum(low, -largest), np.minimum(high, largest)
+        )
         refused = np.zeros(len(low), dtype=bool)
         for f, (j, coding, _) in enumerate(features):
             if not coding.accepts_unseen:
                 known = set(coding.categories)
-                refused[cell_start[f] + np.flatnonzero([level not in known for level in limits.table.levels[j]])] = True
+                refused[
+                    cell_start[f] + np.flatnonzero([level not in known for level in limits.table.levels[j]])
+                ] = True
         first[refused] = last[refused] = np.nan
         cells = Cells(
             start=cell_start,
@@ -103,9 +117,45 @@ class Grid:
             max_change=limits.max_change[columns],
             max_ratio=limits.max_ratio[columns],
         )
-        return cls(ensemble, limits, columns, low, high, refused, cells, view_start, view_feature, slot_cell, cut, children)
+        return cls(
+            ensemble,
+            limits,
+            columns,
+            low,
+            high,
+            refused,
+            cells,
+            view_start,
+            view_feature,
+            slot_cell,
+            cut,
+            children,
+        )
 
-    def trees(self, boundary: Boundary) -> Trees:
+    @cached_property
+    def is_leaf(self) -> np.ndarray:
+        return self.ensemble.left < 0
+
+    @cached_property
+    def tree(self) -> np.ndarray:
+        """By node."""
+        return np.repeat(np.arange(len(self.output)), np.diff(self.ensemble.roots, append=len(self.cut)))
+
+    @cached_property
+    def output(self) -> np.ndarray:
+        """By tree: the first sum that it adds to."""
+        output = self.ensemble.tally.output
+        return (np.zeros(len(self.ensemble.roots)) if output is None else output).astype(np.int32)
+
+    @cached_property
+    def leaf_sizes(self) -> np.ndarray:
+        """By tree: the largest magnitude among its leaves."""
+        sizes = np.where(self.is_leaf[:, None], np.abs(self.ensemble.tally.values), 0)
+        return np.maximum.reduceat(sizes.ravel(), self.ensemble.roots * sizes.shape[1])
+
+    def trees(self, boundary: Boundary | None = None) -> Trees:
+        tally = self.ensemble.tally
+        plus, minus, offset = (boundary.plus, boundary.minus, boundary.offset) if boundary else ((), (), ())
         return Trees(
             view_start=self.view_start,
             view_feature=self.view_feature,
@@ -113,12 +163,19 @@ class Grid:
             roots=self.ensemble.roots.astype(np.int32),
             cut=self.cut,
             children=self.children.ravel(),
-            for_flag=np.ascontiguousarray(boundary.for_flag),
-            against_flag=np.ascontiguousarray(boundary.against_flag),
-            start=float(boundary.start),
-            divisor=boundary.divisor,
-            single=boundary.dtype is np.float32,
+            values=np.require(tally.values, np.float64, "CW"),
+            start=tally.start.astype(np.float64),
+            output=self.output,
+            divisor=float(tally.divisor),
+            single=tally.dtype is np.float32,
+            plus=np.array(plus, dtype=np.int64),
+            minus=np.array(minus, dtype=np.int64),
+            offset=np.array(offset, dtype=np.float64),
         )
+
+    def sums(self, numbers: np.ndarray) -> np.ndarray:
+        """The model's sums for some rows, in the library's own arithmetic."""
+        return sum_rows(self.cells, self.trees(), self.values(numbers))
 
     def values(self, numbers: np.ndarray) -> np.ndarray:
         """The table's numbers, by feature, laid out for the kernels."""
@@ -127,7 +184,9 @@ class Grid:
     def move(self, numbers: np.ndarray, chosen: np.ndarray, inset: float = 0.0) -> np.ndarray:
         """Rows moved to the cheapest legal value in their chosen cells, or `inset` of the move further in."""
         old = numbers[:, self.columns]
-        stays = ((self.low[chosen] <= old) & (old <= self.high[chosen])) | (np.isnan(old) & np.isnan(self.low[chosen]))
+        stays = ((self.low[chosen] <= old) & (old <= self.high[chosen])) | (
+            np.isnan(old) & np.isnan(self.low[chosen])
+        )
         rows, features = np.nonzero(~stays)
         columns, cells, old = self.columns[features], chosen[rows, features], old[rows, features]
         first, last = self.cells.first[cells], self.cells.last[cells]
@@ -135,7 +194,9 @@ class Grid:
         if inset:
             free = (self.limits.step[columns] == 0) & np.isfinite(old)
             free &= ~np.isin(columns, [*self.limits.values, *self.limits.table.levels])
-            further = np.clip(self.limits.stored(columns, new + inset * (new - np.nan_to_num(old))), first, last)
+            further = np.clip(
+                self.limits.stored(columns, new + inset * (new - np.nan_to_num(old))), first, last
+            )
             new = np.where(free & (np.abs(further - new) <= 2 * inset * np.abs(new - old)), further, new)
         moved = numbers.copy()
         moved[rows, columns] = new
@@ -163,7 +224,9 @@ def _cut_column(
     ensemble: TreeEnsemble, nodes: np.ndarray, coding: Coding, table: Table, column: int, blanks: bool
 ) -> _Column:
     thresholds = ensemble.threshold[nodes]
-    by_subset = [i for i, node in enumerate(nodes.tolist()) if node in ensemble.subsets] if ensemble.subsets else []
+    by_subset = (
+        [i for i, node in enumerate(nodes.tolist()) if node in ensemble.subsets] if ensemble.subsets else []
+    )
     if column in table.levels:
         low = high = np.arange(len(table.levels[column]), dtype=np.float64)
     else:
@@ -184,7 +247,9 @@ def _cut_column(
         going_left += count * view
     known: dict[bytes, int] = {}
     for i in by_subset:
-        left = np.where(missing, ensemble.missing_left[nodes[i]], (codes[:, None] == ensemble.subsets[nodes[i]]).any(1))
+        left = np.where(
+            missing, ensemble.missing_left[nodes[i]], (codes[:, None] == ensemble.subsets[nodes[i]]).any(1)
+        )
         view[i], going_left[i] = known.setdefault(left.tobytes(), len(views)), np.count_nonzero(left)
         if view[i] == len(views):
             views.append(np.argsort(~left, kind="stable"))

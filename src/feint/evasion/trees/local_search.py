@@ -3,8 +3,11 @@
 import numpy as np
 
 from feint.evasion.trees.cells import mark_sides
-from feint.evasion.trees.compiling import kernel
+from feint.evasion.trees.compiling import kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem
+from feint.evasion.trees.restriction import worst_condition
+
+_PATIENCE = 6
 
 
 @kernel
@@ -15,18 +18,19 @@ def score_moves(problem: Problem, chosen: np.ndarray, change: np.ndarray) -> tup
     """
     cut, child, leaf, slot_view = problem.cut, problem.child, problem.leaf, problem.slot_view
     view_start = problem.view_start
-    side, jump = np.empty(len(slot_view), np.uint8), np.zeros(len(slot_view) + 1)
+    side, jump = np.empty(len(slot_view), np.uint8), np.zeros((len(problem.constant), len(slot_view) + 1))
     mark_sides(view_start, problem.view_feature, problem.slot_cell, chosen, side)
     low, high = view_start[:-1].copy(), view_start[1:].copy()  # the slots that stay on the path so far
     path, pending = np.empty(len(cut), np.int64), np.empty((len(cut) + 1, 3), np.int64)
-    score, visited = problem.constant, 0
+    sums, visited = problem.constant.copy(), 0
     for tree in range(len(problem.roots)):
         node, depth, now = problem.roots[tree], 0, 0.0
         while node:
             edge = 2 * node + side[cut[node]]
             path[depth], node, now = edge, child[edge], leaf[edge]
             depth += 1
-        score += now
+        group = np.uint32(problem.group[tree])
+        sums[group] += now
         for level in range(depth):
             edge = path[level] ^ 1
             slot = np.int64(cut[edge >> 1])
@@ -46,11 +50,15 @@ def score_moves(problem: Problem, chosen: np.ndarray, change: np.ndarray) -> tup
                     if slot_view[slot] == view:
                         edge = 2 * node + (slot < start)
                         if start <= slot < end - 1:
-                            pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = edge + 1, slot + 1, end
+                            pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = (
+                                edge + 1,
+                                slot + 1,
+                                end,
+                            )
                             waiting, end = waiting + 1, slot + 1
                     continue
-                jump[start] += leaf[edge] - now
-                jump[end] -= leaf[edge] - now
+                jump[group, start] += leaf[edge] - now
+                jump[group, end] -= leaf[edge] - now
                 if not waiting:
                     break
                 waiting -= 1
@@ -58,30 +66,46 @@ def score_moves(problem: Problem, chosen: np.ndarray, change: np.ndarray) -> tup
         for level in range(depth):
             view = slot_view[cut[path[level] >> 1]]
             low[view], high[view] = view_start[view], view_start[view + 1]
+    return _combine_groups(sums, jump, problem.slot_cell, change), visited
+
+
+@kernel
+def _combine_groups(sums: np.ndarray, jump: np.ndarray, slot_cell: np.ndarray, change: np.ndarray) -> float:
+    score, own = worst_condition(sums), np.empty(len(change))
     for cell in range(len(change)):
-        change[cell] = 0
-    running = 0.0
-    for slot in range(len(slot_view)):
-        running += jump[slot]
-        change[problem.slot_cell[slot]] += running
-    return score, visited
+        change[cell] = -np.inf if len(sums) > 1 else 0.0
+    for group in range(len(sums) - 1, -1, -1):
+        running = 0.0
+        for cell in range(len(change)):
+            own[cell] = sums[group]
+        for slot in range(len(slot_cell)):
+            running += jump[group, slot]
+            own[slot_cell[slot]] += running
+        for cell in range(len(change)):
+            change[cell] = max(change[cell], own[cell]) if group else change[cell] + own[cell] - score
+    return score
 
 
 @kernel
 def improve(
-    problem: Problem, chosen: np.ndarray, cutoff: float, additive: bool, aim: float, patience: int, P: np.ndarray
+    problem: Problem, grid_cells: np.ndarray, cutoff: float, additive: bool, aim: float
 ) -> tuple[bool, int]:
-    """Search from `chosen` for cells that score at most `aim` within the cutoff, and leave the cheapest there.
+    """Search from `grid_cells` for a score of at most `aim` within the cutoff, and leave the cheapest there.
 
-    Within the cutoff it buys the best score for its cost; over it, it gives back what is least worth its cost.
-    A feature that moved rests for a few steps, which keeps the search from circling.
+    A feature that moved rests for a few steps, which keeps the search from circling. Also returns the work done.
     """
-    cell_start, cost = problem.cell_start, problem.cost
-    features = len(chosen)
-    current, change = chosen.copy(), np.empty(len(cost))
-    rests_until = np.zeros(features, np.int64)
+    cost, features = problem.cost, len(problem.feature_id)
+    current, change, rests_until = (
+        np.empty(features, np.int32),
+        np.empty(len(cost)),
+        np.zeros(features, np.int64),
+    )
+    for feature in range(features):
+        current[feature] = problem.cell_start[feature]
+        while problem.cell_id[current[feature]] != grid_cells[problem.feature_id[feature]]:
+            current[feature] += 1
     found, work, step, last_gain, lowest = False, 0, 0, 0, np.inf
-    while step - last_gain < patience:
+    while step - last_gain < _PATIENCE:
         step += 1
         score, visited = score_moves(problem, current, change)
         work += visited + len(cost)
@@ -91,42 +115,39 @@ def improve(
         if spent <= cutoff and score <= aim:
             found, cutoff, last_gain, lowest = True, spent * (1 - 1e-9) - 1e-300, step, np.inf
             for feature in range(features):
-                chosen[feature] = current[feature]
+                grid_cells[problem.feature_id[feature]] = problem.cell_id[current[feature]]
         elif spent <= cutoff and score < lowest:
             lowest, last_gain = score, step
-        over = spent - cutoff
-        best_feature, best_cell, best_merit = -1, -1, -np.inf
+        over, best_feature, best_cell, best_merit = spent - cutoff, -1, -1, -np.inf
         for feature in range(features):
-            here = current[feature]
-            if not additive and over > 0 and cost[here] <= cutoff:
+            paid = cost[current[feature]]
+            if not additive and over > 0 and paid <= cutoff:
                 continue
             resting = rests_until[feature] > step and (additive or over <= 0)
-            for cell in range(cell_start[feature], cell_start[feature + 1]):
-                gain, dearer = -change[cell], cost[cell] - cost[here]
-                if cell == here or cost[cell] > cutoff:
+            for cell in range(
+                np.uint32(problem.cell_start[feature]), np.uint32(problem.cell_start[feature + 1])
+            ):
+                gain, dearer = -change[cell], cost[cell] - paid
+                if cost[cell] > cutoff or (gain <= 1e-12 and over <= 0 and (additive or gain >= -1e-12)):
                     continue
-                if resting and not (score - gain <= aim and (over + dearer <= 0 or not additive)):
-                    continue
-                if not additive:
-                    merit = gain - 1e-6 * dearer / (cutoff + 1e-300)
-                    if over <= 0 and abs(gain) < 1e-12:
-                        continue
-                    if over > 0 and score - gain <= aim:
-                        merit = 1e12 * (1 - cost[cell] / (cutoff + 1e-300)) + 1e6
-                elif score - gain <= aim and over + dearer <= 0:
-                    merit = 1e12 * (2 - (over + dearer) / (cutoff + 1e-300))
-                elif over > 0:
-                    if dearer >= 0:
-                        continue
-                    merit = (gain - 1e-9) / min(-dearer, over + P[17] * cutoff)
-                else:
-                    if gain <= 1e-12:
-                        continue
-                    merit = gain / (max(dearer, 0.0) + P[18] * cutoff + 1e-300)
-                if merit > best_merit:
-                    best_feature, best_cell, best_merit = feature, cell, merit
+                evades = score - gain <= aim and (over + dearer <= 0 or not additive)
+                merit = _merit(gain, dearer, over, cutoff + 1e-300, additive, evades)
+                if merit > best_merit and cell != current[feature] and (evades or not resting):
+                    best_feature, best_cell, best_merit = feature, np.int64(cell), merit
         if best_feature < 0:
             break
         current[best_feature] = best_cell
-        rests_until[best_feature] = step + int(P[19]) + (step * 7 + best_cell) % 3
+        rests_until[best_feature] = step + 1 + (step * 7 + best_cell) % 3
     return found, work
+
+
+@leaf_kernel
+def _merit(gain: float, dearer: float, over: float, cutoff: float, additive: bool, evades: bool) -> float:
+    """Within the cutoff, buy the most score for the cost; over it, give back what is least worth its cost."""
+    if evades and (additive or over > 0):
+        return 1e12 * (3 - dearer / max(cutoff, abs(over)))
+    if not additive:
+        return gain - 1e-6 * dearer / cutoff
+    if over > 0:
+        return (gain - 1e-9) / min(-dearer, over + 0.05 * cutoff) if dearer < 0 else -np.inf
+    return gain / (max(dearer, 0.0) + 0.007 * cutoff)

@@ -40,7 +40,13 @@ class Program:
         follows = np.setdiff1d(np.arange(slots), whole.view_start)
         blocks = [
             # What enters a node leaves it, on the side that its cut allows.
-            (self._rows(len(nodes), (nodes, left, 1), (nodes, right, 1), (whole.child[inner] - 1, inner, -1)), is_root, is_root),
+            (
+                self._rows(
+                    len(nodes), (nodes, left, 1), (nodes, right, 1), (whole.child[inner] - 1, inner, -1)
+                ),
+                is_root,
+                is_root,
+            ),
             (self._rows(len(nodes), (nodes, left, 1), (nodes, cut, -1)), -np.inf, 0),
             (self._rows(len(nodes), (nodes, right, 1), (nodes, cut, 1)), -np.inf, 1),
             # A feature is in one cell, and a cut's binary sums the cells on its left.
@@ -57,10 +63,18 @@ class Program:
             ),
         ]
         self.structure = [LinearConstraint(*block) for block in blocks if block[0].shape[0]]
+        first_edges = 2 * whole.roots.astype(np.int64)
+        group = np.append(0, whole.group)[np.searchsorted(first_edges, np.arange(edges), "right")]
+        members = [np.flatnonzero((group == 0) | (group == g)) for g in range(1, max(len(whole.constant), 2))]
+        self.conditions = self._rows(
+            len(members), *((0 * e + g, e, whole.leaf[e]) for g, e in enumerate(members))
+        )
         self.integrality = np.zeros(self.width)
         self.integrality[cuts] = 1
 
-    def solve(self, cost: np.ndarray, goal: float, excluded: list[np.ndarray], nodes: int, deadline: float) -> Solution:
+    def solve(
+        self, cost: np.ndarray, goal: float, excluded: list[np.ndarray], nodes: int, deadline: float
+    ) -> Solution:
         """The cheapest cells whose leaves sum to at most `goal`, and are none of the excluded sets."""
         whole, legal = self.whole, np.isfinite(cost)
         scale = _SCALE / max(cost[legal].max(initial=0), 1e-300)
@@ -68,16 +82,23 @@ class Program:
         objective, highest = np.zeros(self.width), np.ones(self.width)
         highest[:2], highest[self.cells], highest[-1] = 0, legal, np.inf
         edges, features = np.arange(len(whole.leaf)), np.arange(len(whole.feature_id))
-        rows = [self._rows(1, (0 * edges, edges, whole.leaf))] + [self._rows(1, (0 * e, e, 1)) for e in excluded]
-        limits = [goal - whole.constant] + [len(leaves) - 1 for leaves in excluded]
+        rows = [self.conditions] + [self._rows(1, (0 * leaves, leaves, 1)) for leaves in excluded]
+        constants = whole.constant[0] + (whole.constant[1:] if len(whole.constant) > 1 else np.zeros(1))
+        limits = [*(goal - constants), *(len(leaves) - 1 for leaves in excluded)]
         if self.additive:
             objective[self.cells] = scaled
         else:
             objective[-1] = 1
             largest = np.full(len(features), self.width - 1)
-            rows.append(self._rows(len(features), (self.feature, self.cells, scaled), (features, largest, -1)))
+            rows.append(
+                self._rows(len(features), (self.feature, self.cells, scaled), (features, largest, -1))
+            )
             limits += [0] * len(features)
-        options = {"node_limit": nodes, "mip_rel_gap": 1e-7, "time_limit": max(deadline - time.monotonic(), 1e-3)}
+        options = {
+            "node_limit": nodes,
+            "mip_rel_gap": 1e-7,
+            "time_limit": max(deadline - time.monotonic(), 1e-3),
+        }
         outcome = milp(
             objective,
             integrality=self.integrality,
@@ -98,5 +119,10 @@ class Program:
         return Solution(lower if upper * scale >= _SCALE / 100 else 0, upper, chosen, leaves, precise)
 
     def _rows(self, count: int, *entries: tuple[np.ndarray, np.ndarray, np.ndarray | float]) -> coo_array:
-        rows, columns, values = (np.concatenate(part) for part in zip(*(np.broadcast_arrays(*e) for e in entries), strict=True))
-        return coo_array((values.astype(float), (rows.astype(np.int64), columns.astype(np.int64))), shape=(count, self.width))
+        rows, columns, values = (
+            np.concatenate(part) for part in zip(*(np.broadcast_arrays(*e) for e in entries), strict=True)
+        )
+        return coo_array(
+            (values.astype(float), (rows.astype(np.int64), columns.astype(np.int64))),
+            shape=(count, self.width),
+        )

@@ -2,70 +2,75 @@
 
 import numpy as np
 
-from feint.evasion.trees.compiling import kernel
+from feint.evasion.trees.compiling import kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem, Proof
 
 SUMMING = 1e-12
 """Relative allowance for the order in which costs are added."""
+
+NO_CUT = -1
 
 
 @kernel
 def restrict(
     problem: Problem, proof: Proof, cut: int, side: int, cutoff: float, additive: bool, goal: float
 ) -> tuple[bool, Problem]:
-    """The problem with cost at most `cutoff`, on one side of `cut` unless that is -1. False if it is hopeless."""
-    cost = problem.cost.copy()
-    if cut >= 0:
+    """The problem with cost at most `cutoff`, on one side of `cut` if there is one. False if it is hopeless."""
+    limit = cutoff * (1 + SUMMING * additive) - problem.spent
+    gap = goal - proof.bound - proof.rate * (proof.cutoff - cutoff)
+    cells, proved = len(problem.cost), gap < np.inf
+    cost, extra, excess = np.empty(cells), np.empty(cells), np.empty(cells * proved)
+    for cell in range(cells):
+        cost[cell] = problem.cost[cell] if problem.cost[cell] <= limit else np.inf
+    if cut != NO_CUT:
         view = problem.slot_view[cut]
         for slot in range(problem.view_start[view], problem.view_start[view + 1]):
             if (slot > cut) != side:
                 cost[problem.slot_cell[slot]] = np.inf
-    gap = goal - proof.bound - proof.rate * (proof.cutoff - cutoff)
-    limit = cutoff * (1 + SUMMING * additive) - problem.spent
-    room, gap, extra, excess = _drop_cells(problem.cell_start, cost, proof.excess, limit, additive, gap)
-    if room < 0 or gap < 0:
-        return False, problem
-    toll = tolls(problem.view_start, problem.slot_cell, extra)
-    proof_toll = tolls(problem.view_start, problem.slot_cell, excess) if gap < np.inf else toll
-    roots, source, child, leaf, constant, least = _prune_trees(problem, proof.subtree, toll, proof_toll, room, gap)
-    if least > goal:
-        return False, problem
-    return True, _renumber(problem, cost, roots, source, child, leaf, constant, additive)
-
-
-@kernel
-def _drop_cells(
-    cell_start: np.ndarray, cost: np.ndarray, proof_excess: np.ndarray, cutoff: float, additive: bool, gap: float
-) -> tuple[float, float, np.ndarray, np.ndarray]:
-    """Rule out, in `cost`, the cells that are too dear or that lift the bound past the goal.
-
-    Returns the cost and the score left to spend, and each cell's claim on both.
-    """
-    extra, excess = np.empty(len(cost)), np.empty(len(cost))
-    for cell in range(len(cost)):
-        if cost[cell] > cutoff:
-            cost[cell] = np.inf
-    while True:
-        room, slack = cutoff, gap
-        for feature in range(len(cell_start) - 1):
-            cheapest = mildest = np.inf
-            for cell in range(cell_start[feature], cell_start[feature + 1]):
-                if cost[cell] < np.inf:
-                    cheapest, mildest = min(cheapest, cost[cell]), min(mildest, proof_excess[cell])
-            if cheapest == np.inf:
-                return -1.0, slack, extra, excess
-            for cell in range(cell_start[feature], cell_start[feature + 1]):
-                alive = cost[cell] < np.inf
-                extra[cell] = (cost[cell] - cheapest) * additive if alive else np.inf
-                excess[cell] = proof_excess[cell] - mildest if alive else np.inf
-            room -= cheapest * additive
-            slack -= mildest
+    room, slack, settled = limit, gap, False
+    while not settled:
+        room = limit - _above_least(problem.cell_start, cost, cost, 1.0 * additive, extra)
+        if proved:
+            slack = gap - _above_least(problem.cell_start, cost, proof.excess, 1.0, excess)
+        if not (room >= 0 and slack >= 0):
+            return False, problem
         settled = True
-        for cell in range(len(cost)):
-            if cost[cell] < np.inf and (extra[cell] > room or excess[cell] > slack):
+        for cell in range(cells * (proved or room < limit)):
+            if cost[cell] < np.inf and (extra[cell] > room or (proved and excess[cell] > slack)):
                 cost[cell], settled = np.inf, False
-        if settled:
-            return room, slack, extra, excess
+    toll = tolls(problem.view_start, problem.slot_cell, extra)
+    proof_toll = tolls(problem.view_start, problem.slot_cell, excess) if proved else toll
+    trees, least = _prune_trees(problem, proof, toll, proof_toll, room, slack)
+    if worst_condition(least) > goal:
+        return False, problem
+    return True, _renumber(trees, cost, additive)
+
+
+@leaf_kernel
+def worst_condition(sums: np.ndarray) -> float:
+    """The score, from the groups' sums."""
+    worst = -np.inf if len(sums) > 1 else 0.0
+    for group in range(1, len(sums)):
+        worst = max(worst, sums[group])
+    return sums[0] + worst
+
+
+@leaf_kernel
+def _above_least(
+    cell_start: np.ndarray, cost: np.ndarray, amount: np.ndarray, factor: float, above: np.ndarray
+) -> float:
+    """How far each live cell's amount is above its feature's least, times a factor. Returns the leasts' sum."""
+    total = 0.0
+    for feature in range(len(cell_start) - 1):
+        first, end, least = np.uint32(cell_start[feature]), np.uint32(cell_start[feature + 1]), np.inf
+        for cell in range(first, end):
+            least = min(least, amount[cell] if cost[cell] < np.inf else np.inf)
+        if least == np.inf:
+            return np.inf
+        for cell in range(first, end):
+            above[cell] = (amount[cell] - least) * factor if cost[cell] < np.inf else np.inf
+        total += least * factor
+    return total
 
 
 @kernel
@@ -73,38 +78,40 @@ def tolls(view_start: np.ndarray, slot_cell: np.ndarray, by_cell: np.ndarray) ->
     """At 2 * cut + side, the least entry among the cells on that side."""
     toll = np.empty(2 * len(slot_cell))
     for view in range(len(view_start) - 1):
-        first, last = view_start[view], view_start[view + 1] - 1
+        first, end = np.uint32(view_start[view]), np.uint32(view_start[view + 1])
         left = right = np.inf
-        for offset in range(last - first + 1):
-            left = min(left, by_cell[slot_cell[first + offset]])
-            toll[2 * (first + offset)] = left
-            toll[2 * (last - offset) + 1] = right
-            right = min(right, by_cell[slot_cell[last - offset]])
+        for slot in range(first, end):
+            mirror = np.uint32(first + end - 1 - slot)
+            left = min(left, by_cell[slot_cell[slot]])
+            toll[2 * slot], toll[2 * mirror + 1] = left, right
+            right = min(right, by_cell[slot_cell[mirror]])
     return toll
 
 
 @kernel
 def _prune_trees(
-    problem: Problem, subtree: np.ndarray, toll: np.ndarray, proof_toll: np.ndarray, room: float, gap: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float, float]:
-    """Copy the nodes that the budget reaches, walking down from the roots.
+    problem: Problem, proof: Proof, toll: np.ndarray, proof_toll: np.ndarray, room: float, gap: float
+) -> tuple[Problem, np.ndarray]:
+    """The problem with only the nodes that the budget reaches, and the least that each group can sum to.
 
     A path that costs more than `room` is never taken, so its split disappears. One that lifts the bound by
     more than `gap` could be taken but evades nothing, so it ends in an infinite leaf.
     """
     cuts, old_child, old_leaf, price = problem.cut, problem.child, problem.leaf, problem.price
-    slot_view, view_feature = problem.slot_view, problem.view_feature
+    slot_view, view_feature, subtree = problem.slot_view, problem.view_feature, proof.subtree
     size, proved = len(cuts), gap < np.inf
-    roots, source = np.empty(len(problem.roots), np.uint32), np.empty(size, np.uint32)
+    roots, groups = np.empty(len(problem.roots), np.uint32), np.empty(len(problem.roots), np.int32)
+    new_cut, new_price = np.empty(size, np.uint32), np.empty(2 * size)
     child, leaf, lowest = np.empty(2 * size, np.uint32), np.empty(2 * size), np.empty(size)
-    source[0] = child[0] = child[1] = leaf[0] = leaf[1] = lowest[0] = 0
+    new_cut[0] = child[0] = child[1] = leaf[0] = leaf[1] = new_price[0] = new_price[1] = lowest[0] = 0
     # Cuts on one feature overlap, so a path pays only for the dearest of them.
     paid, proof_paid = np.zeros(len(problem.feature_id)), np.zeros(len(problem.feature_id))
     open_edge, left_child, saved = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty((size, 5))
-    count, trees, constant, least = 1, 0, problem.constant, problem.constant
+    count, trees, constant, least = 1, 0, problem.constant.copy(), problem.constant.copy()
 
     for tree in range(len(problem.roots)):
         node, depth, spent, lift, value = np.int64(problem.roots[tree]), 0, 0.0, 0.0, 0.0
+        group = problem.group[tree]
         while node or depth:
             if node:
                 cut = cuts[node]
@@ -132,7 +139,14 @@ def _prune_trees(
                     depth -= 1
                     first, first_value = left_child[depth], saved[depth, 4]
                     if first or result or first_value != value:
-                        source[count] = node
+                        new_cut[count] = cut
+                        if proved:
+                            new_price[2 * count], new_price[2 * count + 1] = (
+                                price[2 * node],
+                                price[2 * node + 1],
+                            )
+                        else:
+                            new_price[2 * count] = new_price[2 * count + 1] = 0
                         child[2 * count], child[2 * count + 1] = first, result
                         leaf[2 * count], leaf[2 * count + 1] = first_value, value
                         lowest[count] = min(lowest[first] + first_value, lowest[result] + value)
@@ -152,34 +166,27 @@ def _prune_trees(
                     lift, proof_paid[feature] = lift + due, proof_paid[feature] + due
             below, value = old_child[edge], old_leaf[edge]
             if proved:
-                lift += price[edge] + value + subtree[below] - subtree[node]
+                lift += price[edge] + proof.weight[group] * value + subtree[below] - subtree[node]
                 if lift > gap:
                     below, value = np.uint32(0), np.inf
             node = np.int64(below)
-        least += lowest[-node] + value
+        least[group] += lowest[-node] + value
         if node:
-            roots[trees] = -node
+            roots[trees], groups[trees] = -node, group
             trees += 1
         else:
-            constant += value
-    return roots[:trees], source[:count], child[: 2 * count], leaf[: 2 * count], constant, least
+            constant[group] += value
+    edges = 2 * count
+    by_tree = (roots[:trees], groups[:trees], new_cut[:count], child[:edges], leaf[:edges], new_price[:edges])
+    return Problem(*problem[:8], *by_tree, problem.cheapest, constant, problem.spent), least
 
 
 @kernel
-def _renumber(
-    old: Problem,
-    old_cost: np.ndarray,
-    roots: np.ndarray,
-    source: np.ndarray,
-    child: np.ndarray,
-    leaf: np.ndarray,
-    constant: float,
-    additive: bool,
-) -> Problem:
-    """Keep the cheapest of each run of cells that the remaining splits treat alike."""
-    used = np.zeros(len(old.slot_cell), np.uint8)
-    for node in range(1, len(source)):
-        used[old.cut[source[node]]] = 1
+def _renumber(old: Problem, old_cost: np.ndarray, additive: bool) -> Problem:
+    """Keep the cheapest of each run of cells that the splits treat alike. `old.cut` changes in place."""
+    used, cut = np.zeros(len(old.slot_cell), np.uint8), old.cut
+    for node in range(1, len(cut)):
+        used[cut[node]] = 1
     starts_run, view_used = _runs(old, old_cost, used)
 
     features, cells = len(old.feature_id), len(old_cost)
@@ -226,10 +233,8 @@ def _renumber(
             views += 1
     view_start[views] = slots
 
-    cut, price = np.zeros(len(source), np.uint32), np.zeros(len(leaf))
-    for node in range(1, len(source)):
-        cut[node] = new_slot[old.cut[source[node]]]
-        price[2 * node], price[2 * node + 1] = old.price[2 * source[node]], old.price[2 * source[node] + 1]
+    for node in range(1, len(cut)):
+        cut[node] = new_slot[cut[node]]
     return Problem(
         feature_id[:kept],
         cell_start[: kept + 1],
@@ -239,13 +244,14 @@ def _renumber(
         view_feature[:views],
         slot_cell[:slots],
         slot_view[:slots],
-        roots,
+        old.roots,
+        old.group,
         cut,
-        child,
-        leaf,
-        price,
+        old.child,
+        old.leaf,
+        old.price,
         cheapest,
-        constant,
+        old.constant,
         spent,
     )
 

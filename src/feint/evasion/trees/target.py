@@ -10,11 +10,11 @@ import numpy as np
 from feint.core.limits import ROUNDING
 from feint.core.workers import run_in_batches
 from feint.evasion.job import Job
-from feint.evasion.trees.cells import price_row, score_rows
+from feint.evasion.trees.cells import price_row
 from feint.evasion.trees.checking import Check, mismatch
 from feint.evasion.trees.grid import Grid
-from feint.evasion.trees.layout import Problem, Trees
-from feint.evasion.trees.whole import Relaxed, relaxed, whole_problem
+from feint.evasion.trees.layout import Trees
+from feint.evasion.trees.whole import Whole, whole_problem
 from feint.models.tally import Boundary
 
 _INSET = 2e-7
@@ -27,19 +27,15 @@ class Target:
     grid: Grid
     boundary: Boundary
     rows: np.ndarray
-    bit_exact: bool  # whether our scores are the library's own
+    predictable: bool  # whether a score that the model flags rules out all higher ones
 
     @cached_property
     def trees(self) -> Trees:
         return self.grid.trees(self.boundary)
 
     @cached_property
-    def relaxed(self) -> Relaxed:
-        return relaxed(self.grid, self.boundary)
-
-    @cached_property
-    def whole(self) -> Problem:
-        return whole_problem(self.grid, self.relaxed.values)
+    def whole(self) -> Whole:
+        return whole_problem(self.grid, self.boundary)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -82,7 +78,7 @@ class Target:
             moved[tight] = self.grid.move(before[tight], chosen[tight])
         if not (flagged := self.job.submit(rows, moved)).any():
             return []
-        scores = score_rows(self.grid.cells, self.trees, self.grid.values(moved[flagged]))
+        scores = self.boundary.score(self.grid.sums(moved[flagged]))
         if (scores <= self.boundary.sure).any():
             raise mismatch(self.job.goal, "it flags a row that its trees let pass")
         return [
@@ -110,15 +106,19 @@ def targets(job: Job) -> Iterator[Target]:
     if Grid not in job.cache:
         grid = Grid.of(job.detector.trees(job.table), job.detector.positions(job.table.source), job.limits)
         job.limits = grid.limits
-        check = Check(grid, job.goal)
-        job.cache[Grid] = grid, check, check.error()
-    grid, check, error = job.cache[Grid]
-    goal, rows = job.goal, job.open_rows
+        job.cache[Grid] = grid, Check(grid, job.goal, job.given)
+    grid, check = job.cache[Grid]
+    goal, rows, link = job.goal, job.open_rows, grid.ensemble.tally.link
     for leave in np.unique(goal.leave[rows]).tolist():
-        if goal.threshold is None or leave == goal.positive:
-            boundary = grid.ensemble.tally.boundary(leave, goal.threshold)
+        if goal.threshold is None:
+            boundary = link.beats(1 - leave, [leave])
         else:
-            boundary = grid.ensemble.tally.boundary(goal.positive, goal.threshold).reversed()
-        boundary = replace(boundary, limit=boundary.limit + error, sure=boundary.sure - error)
-        check.confirm(boundary, leave, job.given)
-        yield Target(job, grid, boundary, rows[goal.leave[rows] == leave], bit_exact=error == 0)
+            boundary = link.below(goal.positive, goal.threshold)
+            boundary = boundary if leave == goal.positive else boundary.reversed()
+        boundary = replace(
+            boundary, limit=boundary.limit + 2 * check.error, sure=boundary.sure - 2 * check.error
+        )
+        check.confirm([boundary], check.given != leave)
+        yield Target(
+            job, grid, boundary, rows[goal.leave[rows] == leave], boundary.decides_alone and not check.error
+        )

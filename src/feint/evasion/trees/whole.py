@@ -1,4 +1,7 @@
-"""Turns the grid into the problem that every row's search starts from."""
+"""Turns the grid and a boundary into the problem that every row's search starts from.
+
+The problem uses real-number arithmetic in place of the library's, and moves the boundary to zero.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,56 +12,92 @@ from feint.evasion.trees.grid import Grid
 from feint.evasion.trees.layout import Problem
 from feint.models.tally import Boundary
 
-_EXACT_GRAIN = 2.0**-20  # leaf shares that are multiples of this add up without rounding
+_EXACT_GRAIN = 2.0**-20  # shares of a vote that are multiples of this add up without rounding
 
 
-class Relaxed(NamedTuple):
-    """Real-number arithmetic in place of the library's: only leaves that sum to at most `goal` can evade."""
-
-    values: np.ndarray  # by node
-    aim: float  # the boundary itself, without the allowance for rounding
-    goal: float
+class Whole(NamedTuple):
+    problem: Problem
+    aim: float  # a score at most this evades, but for rounding
+    goal: float  # a score above this does not evade
 
 
-def leaf_sizes(grid: Grid, values: np.ndarray) -> np.ndarray:
-    """Each tree's largest leaf magnitude."""
-    return np.maximum.reduceat(np.where(grid.ensemble.left < 0, np.abs(values), 0), grid.ensemble.roots)
+def rounding(grid: Grid) -> float:
+    """The most by which a sum of the library's can differ from the true one: half a unit of each partial sum."""
+    tally, unit = grid.ensemble.tally, float(np.finfo(grid.ensemble.tally.dtype).eps) / 2
+    partial_sums = [
+        abs(tally.start[output]) + np.cumsum(grid.leaf_sizes[grid.output == output])
+        for output in np.unique(grid.output)
+    ]
+    return max(unit * float(sums.sum()) * math.exp(unit * len(sums)) for sums in partial_sums)
 
 
-def rounding(grid: Grid, boundary: Boundary) -> float:
-    """The most by which the library's sum can differ from the true one: half a unit of each partial sum."""
-    partial_sums = abs(boundary.start) + np.cumsum(leaf_sizes(grid, boundary.for_flag))
-    unit = float(np.finfo(boundary.dtype).eps) / 2
-    return unit * float(partial_sums.sum()) * math.exp(unit * len(partial_sums))
-
-
-def relaxed(grid: Grid, boundary: Boundary) -> Relaxed:
-    values, leaves = boundary.for_flag - boundary.against_flag, grid.ensemble.left < 0
-    size = float(leaf_sizes(grid, values).sum()) + abs(boundary.start)
+def whole_problem(grid: Grid, boundary: Boundary) -> Whole:
+    tally = grid.ensemble.tally
+    size = 2 * (float(grid.leaf_sizes.sum()) + float(np.abs(tally.start).max()))
     guard = 1e-10 * size  # for the rounding of the bound's own float64 arithmetic
-    aim = float(np.clip(boundary.limit * boundary.divisor - boundary.start, -2 * size - 1, 2 * size + 1))
-    if not boundary.votes:
-        return Relaxed(values, aim, aim + rounding(grid, boundary) + guard)
-    # Forests tie often. An allowance for rounding would leave all tied rows to be tried one by one, so it goes
-    # only to the leaves whose sums can round, and the other sums are judged exactly.
-    grain, offset = 1.0 if (values[leaves] % 1 == 0).all() else _EXACT_GRAIN, 0.0
-    inexact = (boundary.for_flag % grain != 0) | (boundary.against_flag % grain != 0)
-    if inexact[leaves].any():
-        grain = _EXACT_GRAIN
-    elif (np.abs(values[leaves]) == 1).all():
-        grain, offset = 2.0, boundary.divisor % 2
-    votes = offset + (math.floor((aim - offset) / grain) + 1) * grain
-    while votes / boundary.divisor > boundary.limit and votes > -size - 1:
-        votes -= grain
-    bonus = grain + 8 * np.finfo(np.float64).eps * boundary.divisor**2
-    return Relaxed(values - inexact * bonus, votes + guard / 2, votes + guard)
+    start = np.append(tally.start, 0)
+    # Where each tree serves one class, the conditions share the winner's trees.
+    sharing = len(boundary.plus) > 1 and tally.values.shape[1] == 1
+    groups = [-_leaves_of(grid, boundary.minus[0]) * sharing] * (len(boundary.plus) > 1)
+    constants = [0.0] * len(groups)
+    for plus, minus, offset in zip(boundary.plus, boundary.minus, boundary.offset, strict=True):
+        rising, falling = _leaves_of(grid, plus), _leaves_of(grid, minus) * (not sharing)
+        limit = float(np.clip(boundary.limit + offset, -size - 1, size + 1))
+        values, most = rising - falling, limit * tally.divisor - start[plus] + start[minus]
+        if tally.votes:
+            values, most = _count_votes(grid, rising, falling, limit)
+        groups.append(values)
+        constants.append(-most)
+    slack = 0 if tally.votes else rounding(grid) * (1 if boundary.decides_alone else 2)
+    return Whole(_problem(grid, groups, constants), guard / 2, guard + slack)
 
 
-def whole_problem(grid: Grid, values: np.ndarray) -> Problem:
-    splits, roots = grid.children[:, 0] >= 0, grid.ensemble.roots
-    number = np.where(splits, np.cumsum(splits), 0).astype(np.uint32)
-    children = grid.children[splits].ravel()
-    views = np.arange(len(grid.view_feature), dtype=np.uint32)
+def _leaves_of(grid: Grid, output: int) -> np.ndarray:
+    """What each node adds to one sum."""
+    values, added = grid.ensemble.tally.values, np.zeros(len(grid.cut))
+    for column in range(values.shape[1]):
+        if (adds := grid.output + column == output).any():
+            added += np.where(adds[grid.tree] & grid.is_leaf, values[:, column], 0)
+    return added
+
+
+def _count_votes(
+    grid: Grid, rising: np.ndarray, falling: np.ndarray, limit: float
+) -> tuple[np.ndarray, float]:
+    """A forest's leaves, and the most that they may sum to.
+
+    Forests tie often. An allowance for rounding would leave all tied rows to be tried one by one, so it goes
+    only to the leaves whose sums can round, and the other sums are judged exactly.
+    """
+    values, trees = rising - falling, grid.ensemble.tally.divisor
+    inexact = (rising / _EXACT_GRAIN != np.round(rising / _EXACT_GRAIN)) | (
+        falling / _EXACT_GRAIN != np.round(falling / _EXACT_GRAIN)
+    )
+    grain, offset = _EXACT_GRAIN, 0.0
+    if not inexact.any() and (values == np.round(values)).all():
+        grain, offset = (
+            (2.0, len(grid.output) % 2) if (np.abs(values[grid.is_leaf]) == 1).all() else (1.0, 0.0)
+        )
+    most = offset + (math.floor((limit * trees - offset) / grain) + 1) * grain
+    while most / trees > limit:
+        most -= grain
+    return values - inexact * (grain + 4 * rounding(grid)), most
+
+
+def _problem(grid: Grid, groups: list[np.ndarray], constants: list[float]) -> Problem:
+    roots, group, cut, child, leaf = [], [], [np.zeros(1, np.uint32)], [np.zeros(2, np.uint32)], [np.zeros(2)]
+    all_roots, constant = grid.ensemble.roots, np.array(constants)
+    for g, values in enumerate(groups):
+        matters = np.logical_or.reduceat(values != 0, all_roots)
+        splits = matters[grid.tree] & ~grid.is_leaf
+        number = np.where(splits, np.cumsum(splits) + sum(map(len, cut)) - 1, 0).astype(np.uint32)
+        children = grid.children[splits].ravel()
+        roots.append(number[all_roots[splits[all_roots]]])
+        group.append(np.full(len(roots[-1]), g, dtype=np.int32))
+        cut.append(grid.cut[splits])
+        child.append(number[children])
+        leaf.append(values[children])
+        constant[g] += values[all_roots].sum()
     return Problem(
         feature_id=np.arange(len(grid.columns), dtype=np.int32),
         cell_start=grid.cells.start,
@@ -67,13 +106,14 @@ def whole_problem(grid: Grid, values: np.ndarray) -> Problem:
         view_start=grid.view_start,
         view_feature=grid.view_feature,
         slot_cell=grid.slot_cell,
-        slot_view=np.repeat(views, np.diff(grid.view_start)),
-        roots=number[roots[splits[roots]]],
-        cut=np.append(np.uint32(0), grid.cut[splits]),
-        child=np.append(np.zeros(2, np.uint32), number[children]),
-        leaf=np.append(np.zeros(2), np.where(splits[children], 0, values[children])),
-        price=np.zeros(len(children) + 2),
+        slot_view=np.repeat(np.arange(len(grid.view_feature), dtype=np.uint32), np.diff(grid.view_start)),
+        roots=np.concatenate(roots),
+        group=np.concatenate(group),
+        cut=np.concatenate(cut),
+        child=np.concatenate(child),
+        leaf=np.concatenate(leaf),
+        price=np.zeros(sum(map(len, leaf))),
         cheapest=np.empty(len(grid.columns), dtype=np.int32),
-        constant=float(values[roots[~splits[roots]]].sum()),
+        constant=constant,
         spent=0.0,
     )
