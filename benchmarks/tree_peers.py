@@ -2,7 +2,6 @@
 
 import warnings
 
-import numpy as np
 import pandas as pd
 
 import feint
@@ -28,7 +27,8 @@ def ocean(model, width, seconds):
     from ocean.feature import parse_features
 
     # Three distinct values make OCEAN treat every column as continuous.
-    _, mapper = parse_features(pd.DataFrame(np.tile([[0.0], [0.5], [1.0]], width)), scale=False)
+    columns = pd.DataFrame({f"f{j}": [0.0, 0.5, 1.0] for j in range(width)})
+    _, mapper = parse_features(columns, scale=False)
     explainer = Explainer(model, mapper=mapper)
 
     def attack(row):

@@ -18,7 +18,7 @@ class Card:
     violation: Literal["integrity", "availability", "privacy"]
     specificity: Literal["targeted", "indiscriminate"]
     access: Access
-    needs: tuple[Literal["trees", "reference"], ...]
+    needs: tuple[Literal["trees", "linear", "trees or linear", "reference"], ...]
     proves: bool  # whether it raises lower bounds
     nist: str
     paper: str

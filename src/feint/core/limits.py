@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -48,7 +49,8 @@ class Limits:
     def of(cls, threat: "Threat", table: Table) -> Self:
         features = threat.features_of(table.names)
         for j, feature in enumerate(features):
-            _check_fit(table, j, feature, named=feature is not threat.default)
+            if feature.values is not None or j in table.levels:
+                _check_fit(table, j, feature, named=feature is not threat.default)
         table = table.with_levels({j: features[j].values or () for j in table.levels})
 
         def setting(name: str, absent: Any = np.inf) -> np.ndarray:
@@ -88,28 +90,61 @@ class Limits:
     def with_levels(self, more: Mapping[int, Iterable[Any]]) -> Self:
         return replace(self, table=self.table.with_levels(more))
 
+    def with_budget(self, budget: float | None) -> Self:
+        return replace(self, threat=self.threat.replace(budget=budget))
+
+    def frozen(self, columns: Sequence[int]) -> Self:
+        """The same, except that some columns can no longer change."""
+        free = ~np.isin(np.arange(len(self.weight)), columns)
+        missing_cost = np.where(free, self.missing_cost, np.inf)
+        return replace(self, rises=self.rises & free, falls=self.falls & free, missing_cost=missing_cost)
+
+    def repriced(self, columns: Sequence[int], factor: float) -> Self:
+        factors = np.where(np.isin(np.arange(len(self.weight)), columns), factor, 1.0)
+        return replace(self, weight=self.weight * factors, missing_cost=self.missing_cost * factors)
+
     def column_costs(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The price of each entry's change."""
         with np.errstate(invalid="ignore", over="ignore"):
-            moved = np.where(self.switches, self.weight, self.weight * np.abs(after - before) / self.unit)
-        blanked = np.isnan(before) != np.isnan(after)
-        costs = np.where(blanked, self.missing_cost, np.nan_to_num(moved, nan=np.inf, posinf=np.inf))
-        return np.where(differs(before, after), costs, 0.0)
+            costs = np.abs(after - before)
+            odd = np.nonzero(~np.isfinite(costs)) if not np.isfinite(costs.sum()) else None
+            if self.switches.any():
+                costs = np.where(self.switches, costs > 0, costs)
+            costs *= self.weight
+            costs /= np.where(self.switches, 1, self.unit)
+        if odd is not None:
+            old, new, columns = before[odd], after[odd], odd[-1]
+            moved = np.where(self.switches[columns], self.weight[columns], np.inf)
+            blanked = np.where(np.isnan(old) != np.isnan(new), self.missing_cost[columns], moved)
+            costs[odd] = np.where(differs(old, new), blanked, 0.0)
+        return costs
 
     def cost(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         costs = self.column_costs(before, after)
         if self.threat.norm == "linf":
             return costs.max(axis=1, initial=0.0)
-        return np.hypot.reduce(costs, axis=1, initial=0.0) if self.threat.norm == "l2" else costs.sum(axis=1)
+        return np.sqrt(np.einsum("ij,ij->i", costs, costs)) if self.threat.norm == "l2" else costs.sum(axis=1)
 
     def allows(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Per row: are all changes legal, the rules kept and the budget met? `valid` is not asked."""
-        rows, columns = np.nonzero(differs(before, after))
-        legal = np.ones(len(before), dtype=bool)
-        legal[rows[~self._legal_moves(columns, before[rows, columns], after[rows, columns])]] = False
-        if self.threat.budget is not None:
-            legal &= within(self.cost(before, after), self.threat.budget)
-        return legal & self._keeps_rules(before, after)
+        legal = self._legal_moves(before, after) & self.keeps_rules(before, after)
+        return (
+            legal
+            if self.threat.budget is None
+            else legal & within(self.cost(before, after), self.threat.budget)
+        )
+
+    @cached_property
+    def step_ratios(self) -> np.ndarray:
+        """Each step as a fraction. Three steps of 0.1 are 3 / 10, which is the 0.3 that people type; 3 * 0.1 is not."""
+        steps, which = np.unique(self.step, return_inverse=True)
+        return np.array([_as_ratio(step) for step in steps.tolist()], dtype=np.float64).reshape(-1, 2)[which]
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The relative spacing of each column's floats."""
+        spacing = {d: np.finfo(d if d.kind == "f" else np.float64).eps for d in set(self.table.dtypes)}
+        return np.array([spacing[dtype] for dtype in self.table.dtypes], dtype=np.float64)
 
     def legal_range(self, columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
         """The first and last value in [low, high] that a change may give; NaN where there is none."""
@@ -135,8 +170,8 @@ class Limits:
         return numbers
 
     def _narrow_floats(self, columns: np.ndarray) -> list[tuple[np.dtype, np.ndarray]]:
-        narrow = [dtype for dtype in set(self.table.dtypes) if dtype.kind == "f" and dtype.itemsize < 8]
-        return [(dtype, np.array([d == dtype for d in self.table.dtypes])[columns]) for dtype in narrow]
+        narrow = [(np.dtype(kind), self.precision == np.finfo(kind).eps) for kind in (np.float16, np.float32)]
+        return [(dtype, has[columns]) for dtype, has in narrow if has.any()]
 
     def stored_beside(self, columns: np.ndarray, numbers: np.ndarray, side: Any) -> np.ndarray:
         """The nearest value that the column can store, at or above (side 1) or below (side -1)."""
@@ -149,9 +184,7 @@ class Limits:
         return nearest
 
     def _multiples(self, columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        # Three steps of 0.1 are 3 / 10, which is the 0.3 that people type; 3 * 0.1 is not.
-        steps, which = np.unique(self.step, return_inverse=True)
-        ratios = np.array([_as_ratio(step) for step in steps.tolist()]).reshape(-1, 2)[which][columns]
+        ratios = self.step_ratios[columns]
         return self.stored(columns, counts * ratios[:, 0] / ratios[:, 1]) + 0.0
 
     def _step_beside(self, columns: np.ndarray, numbers: np.ndarray, side: int) -> np.ndarray:
@@ -164,27 +197,44 @@ class Limits:
         # Far out, floats are coarser than the step, and each counts as a multiple.
         return np.where(np.isfinite(beside) & (side * beside >= side * numbers), beside, numbers)
 
-    def _legal_moves(self, columns: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    def _legal_moves(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        # Each test is a pass over the whole table, so only those that some column needs are made.
+        everyone = np.arange(len(self.weight))
+        wrong = ~np.isfinite(after)
+        if not (self.rises & self.falls).all():
+            wrong |= ((after > before) & ~self.rises) | ((after < before) & ~self.falls)
+        if np.isfinite(self.lowest).any() or np.isfinite(self.highest).any():
+            wrong |= (after < self.stored(everyone, self.lowest)) | (
+                after > self.stored(everyone, self.highest)
+            )
         with np.errstate(invalid="ignore", over="ignore"):
-            size = np.abs(new - old)
-            reach = np.fmin(self.max_change[columns], self.max_ratio[columns] * np.abs(old))
-            moves = np.where(new > old, self.rises[columns], self.falls[columns]) & within(size, reach)
-            # Arithmetic may leave a multiple of the step a few bits off.
-            precision = [np.finfo(d if d.kind == "f" else np.float64).eps for d in self.table.dtypes]
-            blur = np.minimum(4 * np.array(precision)[columns] * np.abs(new), self.step[columns] / 1000)
-            lands = np.isfinite(new) & ~np.isnan(self.legal_range(columns, new - blur, new + blur)[0])
-        blanks = np.isfinite(self.missing_cost[columns])
-        return np.where(np.isnan(new), blanks, lands & np.where(np.isnan(old), blanks, moves))
+            if np.isfinite(self.max_change).any() or np.isfinite(self.max_ratio).any():
+                reach = np.fmin(self.max_change, self.max_ratio * np.abs(before))
+                wrong |= np.abs(after - before) > reach * (1 + ROUNDING)
+            changed = differs(before, after)
+            if (discrete := (self.step > 0) | np.isin(everyone, list(self.values))).any():
+                rows, columns = np.nonzero(changed & discrete)
+                new = after[rows, columns]
+                # Arithmetic may leave a multiple of the step a few bits off.
+                blur = np.minimum(4 * self.precision[columns] * np.abs(new), self.step[columns] / 1000)
+                wrong[rows, columns] |= np.isnan(self.legal_range(columns, new - blur, new + blur)[0])
+        if (blanked := np.isnan(after)).any() | (filled := np.isnan(before)).any():
+            wrong = (wrong & ~blanked) | ((blanked | filled) & ~np.isfinite(self.missing_cost))
+        return ~(wrong & changed).any(axis=1)
 
-    def _keeps_rules(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """A rule that a row already breaks may not be broken further. One on a blank does not bind."""
-        keeps = np.ones(len(before), dtype=bool)
-        for rule in self.rules:
+    def rule_excess(self, numbers: np.ndarray) -> np.ndarray:
+        """By row and rule: how far it is broken, beyond rounding. A rule on a blank does not bind."""
+        excess = np.zeros((len(numbers), len(self.rules)))
+        for i, rule in enumerate(self.rules):
             used = np.flatnonzero(rule[:-1])
-            was, now = (rows[:, used] @ rule[used] + rule[-1] for rows in (before, after))
-            noise = ROUNDING * (np.abs(after[:, used]) @ np.abs(rule[used]) + abs(rule[-1]))
-            keeps &= ~(now > np.fmax(was, 0) + noise)
-        return keeps
+            terms = numbers[:, used] * rule[used]
+            noise = np.abs(terms) @ np.maximum(ROUNDING, self.precision[used]) + ROUNDING * abs(rule[-1])
+            excess[:, i] = np.where(terms.sum(axis=1) + rule[-1] > noise, terms.sum(axis=1) + rule[-1], 0)
+        return excess
+
+    def keeps_rules(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """A rule that a row already breaks may not be broken further."""
+        return (self.rule_excess(after) <= self.rule_excess(before) * (1 + ROUNDING)).all(axis=1)
 
 
 def _as_ratio(step: float) -> tuple[float, float]:

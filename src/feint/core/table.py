@@ -1,54 +1,49 @@
 """The user's rows as one matrix of numbers, and the way back to their container and dtypes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from feint.core.containers import plain_container, take_rows
 from feint.core.errors import DataError, listing
+
+MOST_VALUES = 250_000_000
+
+
+def _as_it_is(rows: Any) -> Any:
+    return rows
 
 
 @dataclass(frozen=True)
 class Table:
     """Rows in float64. A column of categories holds positions in its `levels`; a missing value is NaN."""
 
-    source: Any  # a DataFrame or a two-dimensional array
+    source: Any  # a pandas DataFrame, a two-dimensional array or a CSR matrix
     names: tuple[Any, ...]
     dtypes: tuple[np.dtype, ...]  # object for a column of categories
     levels: Mapping[int, tuple[Any, ...]]
-    numbers: np.ndarray
+    numbers: np.ndarray  # read-only, since it may be the user's own array
+    export: Callable[[Any], Any] = _as_it_is  # from the source's kind of container to the user's
 
     @classmethod
     def of(cls, X: Any) -> Self:
-        if isinstance(X, pd.DataFrame):
-            return cls._of_frame(X, X)
-        if hasattr(X, "tocsr") or hasattr(X, "columns"):
-            fix = (
-                "X.toarray(), if the model reads absent entries as zeros"
-                if hasattr(X, "tocsr")
-                else "X.to_pandas()"
-            )
+        source, export = plain_container(X)
+        if source.shape[0] * source.shape[1] > MOST_VALUES:
             raise DataError(
-                f"X must be a pandas DataFrame or a NumPy array, not {type(X).__name__}. Pass {fix}."
+                f"{source.shape[0]:,} rows of {source.shape[1]:,} columns are over the limit of {MOST_VALUES:,} "
+                "values. Take a sample of the rows."
             )
-        try:
-            array = np.asarray(X)
-        except ValueError:
-            raise DataError("The rows of X differ in length. Give every row the same columns.") from None
-        if array.ndim != 2:
-            raise DataError(
-                f"X must be a table of rows and columns, but its shape is {array.shape}. "
-                "For one row, pass X[[i]] or X.iloc[[i]]."
-            )
-        if array.dtype.kind not in "biuf":
-            array = np.asarray(X, dtype=object)
-            return cls._of_frame(pd.DataFrame(array), array)
-        width = array.shape[1]
-        return cls(
-            array, tuple(range(width)), (array.dtype,) * width, {}, array.astype(np.float64, order="C")
-        )
+        if isinstance(source, pd.DataFrame) or source.dtype.kind == "O":
+            return replace(cls._of_frame(pd.DataFrame(source), source), export=export)
+        numbers = np.asarray(
+            source.toarray() if hasattr(source, "toarray") else source, np.float64, order="C"
+        ).view()
+        numbers.flags.writeable = False
+        width = source.shape[1]
+        return cls(source, tuple(range(width)), (source.dtype,) * width, {}, numbers, export)
 
     @classmethod
     def _of_frame(cls, frame: pd.DataFrame, source: Any) -> Self:
@@ -66,6 +61,7 @@ class Table:
             column = frame.iloc[:, j].astype("category").cat
             levels[j] = tuple(column.categories.tolist())
             numbers[:, j] = np.where(column.codes < 0, np.nan, column.codes)
+        numbers.flags.writeable = False
         return cls(source, tuple(frame.columns.tolist()), dtypes, levels, numbers)
 
     def __len__(self) -> int:
@@ -76,11 +72,15 @@ class Table:
         return isinstance(self.source, pd.DataFrame)
 
     @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.source, "tocsr")
+
+    @property
     def index(self) -> pd.Index:
         return self.source.index if self.is_frame else pd.RangeIndex(len(self))
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, source=self.source.take(rows, axis=0), numbers=self.numbers[rows])
+        return replace(self, source=take_rows(self.source, rows), numbers=self.numbers[rows])
 
     def with_levels(self, more: Mapping[int, Iterable[Any]]) -> Self:
         """Add categories that no row holds. Positions already given stay as they are."""
@@ -121,10 +121,11 @@ class Table:
 
         Unchanged entries are copied untouched. A dtype widens only if it cannot hold a new value.
         """
+        if not self.is_frame and (dtype := self.source.dtype).kind != "O":
+            array = numbers.astype(dtype if _holds(dtype, numbers) else np.float64)
+            return type(self.source)(array) if self.is_sparse else array
         changed = differs(self.numbers[rows], numbers)
         copy = self.source.take(rows, axis=0)
-        if not self.is_frame and copy.dtype.kind != "O":
-            return _overwrite(copy, changed, numbers)
         touched = np.flatnonzero(changed.any(axis=0)).tolist()
         if not self.is_frame:
             for j in touched:
@@ -154,7 +155,8 @@ class Table:
 
 def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Which entries changed. A value that stays missing has not."""
-    return (before != after) & ~(np.isnan(before) & np.isnan(after))
+    changed, blank = before != after, np.isnan(before)
+    return changed & ~(blank & np.isnan(after)) if blank.any() else changed
 
 
 def _storage(dtype: Any) -> np.dtype:
@@ -164,7 +166,7 @@ def _storage(dtype: Any) -> np.dtype:
 
 def _holds(dtype: np.dtype, numbers: np.ndarray) -> bool:
     with np.errstate(invalid="ignore", over="ignore"):
-        return not differs(numbers.astype(dtype).astype(np.float64), numbers).any()
+        return dtype == np.float64 or not differs(numbers.astype(dtype).astype(np.float64), numbers).any()
 
 
 def _overwrite(array: np.ndarray, changed: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -152,12 +152,13 @@ class Threat:
 
     def is_valid(self, X: Any) -> np.ndarray:
         """What `valid` says of each row."""
-        if self.valid is None or len(X) == 0:
-            return np.ones(len(X), dtype=bool)
+        rows = np.shape(X)[0]
+        if self.valid is None or rows == 0:
+            return np.ones(rows, dtype=bool)
         verdicts = np.asarray(self.valid(X))
-        if verdicts.shape != (len(X),) or verdicts.dtype != bool:
+        if verdicts.shape != (rows,) or verdicts.dtype != bool:
             raise ThreatError(
-                f"valid must return one boolean per row, but for {len(X)} rows it returned "
+                f"valid must return one boolean per row, but for {rows} rows it returned "
                 f"{verdicts.dtype} of shape {verdicts.shape}."
             )
         return verdicts

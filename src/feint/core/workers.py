@@ -9,7 +9,7 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 from joblib import effective_n_jobs
 
-Progress = Callable[[int], None]
+Progress = Callable[[float], None]
 """Is told how many more rows are done."""
 
 _TICK = 0.01

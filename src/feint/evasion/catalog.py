@@ -5,7 +5,11 @@ from typing import Any, ClassVar, Protocol
 import feint.evasion
 from feint.core.cards import Card
 from feint.core.errors import FeintError, UnsupportedError, suggestion
+from feint.evasion.exact.target import imported
 from feint.evasion.job import Job
+from feint.evasion.trees.grid import Grid
+
+_KINDS = {"trees": "tree ensembles", "linear": "linear models"}
 
 
 class Attack(Protocol):
@@ -19,7 +23,6 @@ class Attack(Protocol):
 ATTACKS: dict[str, type[Attack]] = {
     attack.card.name: attack for attack in (getattr(feint.evasion, name) for name in feint.evasion.__all__)
 }
-DEFAULT = "tree-exact"
 
 
 def obstacle(card: Card, job: Job) -> str | None:
@@ -31,11 +34,17 @@ def obstacle(card: Card, job: Job) -> str | None:
         )
     if "reference" in card.needs and job.reference is None:
         return "It needs benign rows that the attacker has seen. Pass them as reference=."
+    if (wanted := next((need for need in card.needs if need != "reference"), None)) and len(job.open_rows):
+        try:
+            kind = "trees" if isinstance(imported(job), Grid) else "linear"
+        except UnsupportedError as error:
+            return str(error)
+        if kind not in wanted:
+            return f"It is for {_KINDS[wanted]}, and this {job.detector.name} is one of the {_KINDS[kind]}."
     return None
 
 
 def choose(attack: Any, job: Job) -> Attack:
-    attack = DEFAULT if attack is None else attack
     if isinstance(attack, str):
         if attack not in ATTACKS:
             raise FeintError(f"Unknown attack {attack!r}. {suggestion(attack, ATTACKS)}")

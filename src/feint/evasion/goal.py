@@ -1,61 +1,102 @@
 """What counts as an evasion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from feint.core.errors import DataError, FeintError, listing
-from feint.core.labels import default_positive, position_of, read_labels
+from feint.core.labels import position_of, read_labels
 from feint.core.validation import number
 from feint.models.detector import Detector
+from feint.models.links import Boundary, Largest, Link
+
+ANOTHER = -1
+"""Among several classes, any but the one that a threshold is about."""
 
 
 @dataclass(frozen=True)
 class Goal:
-    """Each row must stop being given a class. Classes are positions in the detector's `classes`."""
+    """Each row must leave a class, or all must reach the benign one. Classes are positions in `detector.classes`."""
 
     detector: Detector
-    leave: np.ndarray  # by row
-    positive: int  # the class whose probability meets the threshold
+    leave: np.ndarray  # by row; ANOTHER if the goal is `benign`
+    positive: int | None  # the class whose score meets the threshold
+    benign: int | None  # set only where there are more than two classes
     threshold: float | None
 
     @classmethod
     def of(
         cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None
     ) -> Self:
-        given = [
+        stated = [
             name
             for name, value in (("y", y), ("positive", positive), ("benign", benign))
             if value is not None
         ]
-        if len(given) > 1:
-            raise FeintError(f"{given[0]} and {given[1]} state different goals. Give one of them.")
+        if len(stated) > 1:
+            raise FeintError(f"{stated[0]} and {stated[1]} state different goals. Give one of them.")
         classes = detector.classes
         if threshold is not None:
             threshold = float(number("threshold", threshold, error=FeintError))
             if detector.gives_probabilities and not 0 <= threshold <= 1:
                 raise FeintError(f"threshold is a probability, so it must be from 0 to 1, not {threshold:g}.")
         if benign is not None:
-            flagged = 1 - position_of(benign, classes, "benign")
-        elif y is not None and threshold is None:
-            flagged = 1
-        else:
+            harmless = position_of(benign, classes, "benign")
+            if len(classes) > 2:
+                return cls(detector, np.full(rows, ANOTHER), None, harmless, threshold)
+            return cls(detector, np.full(rows, 1 - harmless), 1 - harmless, None, threshold)
+        flagged = None
+        if y is None or threshold is not None:
             flagged = position_of(
-                default_positive(classes) if positive is None else positive, classes, "positive"
+                detector.default_positive if positive is None else positive, classes, "positive"
             )
         if y is None:
-            return cls(detector, np.full(rows, flagged), flagged, threshold)
-        labels = read_labels(y, rows)
-        if strange := set(labels.tolist()) - set(classes):
+            return cls(detector, np.full(rows, flagged), flagged, None, threshold)
+        labels, places = read_labels(y, rows).tolist(), {label: i for i, label in enumerate(classes)}
+        if strange := set(labels) - set(classes):
             raise DataError(
                 f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those."
             )
-        return cls(detector, (labels == classes[1]).astype(np.int64), flagged, threshold)
+        return cls(
+            detector, np.array([places[label] for label in labels], dtype=np.int64), flagged, None, threshold
+        )
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, leave=self.leave[rows])
+
+    def suspicion(self, scores: np.ndarray) -> np.ndarray:
+        """What the threshold is compared with, from the model's scores."""
+        if self.benign is None:
+            return scores[:, self.positive]
+        return self.detector.gives_probabilities - scores[:, self.benign]
 
     def classes_given(self, X: Any) -> np.ndarray:
         """What the user's own model makes of these rows."""
-        if self.threshold is None:
-            return self.detector.decisions(X)
-        flagged = self.detector.probabilities(X)[:, self.positive] >= self.threshold
-        return np.where(flagged, self.positive, 1 - self.positive)
+        return (
+            self.detector.decisions(X) if self.threshold is None else self.classes_at(self.detector.scores(X))
+        )
+
+    def classes_at(self, scores: np.ndarray) -> np.ndarray:
+        flagged = self.suspicion(scores) >= self.threshold
+        if self.positive is None:
+            return np.where(flagged, ANOTHER, self.benign)  # type: ignore[arg-type]
+        return np.where(
+            flagged, self.positive, 1 - self.positive if len(self.detector.classes) == 2 else ANOTHER
+        )
+
+    def met(self, given: np.ndarray, leave: Any) -> np.ndarray:
+        return given != leave if self.benign is None else given == self.benign
+
+    def boundaries(self, link: Link, leave: int) -> list[Boundary]:
+        """A row meets the goal where it meets any of these."""
+        classes = range(len(self.detector.classes))
+        if self.benign is not None:
+            if self.threshold is None:
+                return [link.beats(self.benign, [other for other in classes if other != self.benign])]
+            assert isinstance(link, Largest)
+            return [link.unsuspected(self.benign, self.threshold)]
+        if self.threshold is None or self.positive is None:
+            return [link.beats(other, [leave]) for other in classes if other != leave]
+        below = link.below(self.positive, self.threshold)
+        return below if leave == self.positive else [below[0].reversed()]

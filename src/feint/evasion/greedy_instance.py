@@ -8,9 +8,10 @@ import numpy as np
 
 from feint.core.cards import Card
 from feint.core.errors import DataError
+from feint.evasion.exact.target import targets
 from feint.evasion.job import Job
 from feint.evasion.trees.greedy import copy_features
-from feint.evasion.trees.target import Target, targets
+from feint.evasion.trees.prepared import Prepared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,17 +37,20 @@ class GreedyInstance:
     )
 
     def run(self, job: Job) -> None:
-        for target in targets(job):
-            model = target.grid.cells, target.trees, target.whole.problem
-            target.submit_each(
-                partial(copy_features, *model, _least_suspicious(target), target.boundary.sure)
-            )
+        for ways in targets(job):
+            for trees in map(Prepared, ways):
+                model = trees.target.cells, trees.trees, trees.whole.problem
+                trees.submit_each(
+                    partial(copy_features, *model, _least_suspicious(trees), trees.boundary.sure)
+                )
 
 
-def _least_suspicious(target: Target) -> np.ndarray:
-    job, reference = target.job, target.job.reference
-    if reference is None or len(reference) == 0:
+def _least_suspicious(trees: Prepared) -> np.ndarray:
+    job = trees.target.job
+    if job.reference is None or len(job.reference) == 0:
         raise DataError("reference holds no rows. Give some benign ones.")
-    suspicion = job.detector.probabilities(reference.source)[:, job.goal.leave[target.rows[0]]]
-    _, numbers = job.table.align(reference.take(np.argmin(suspicion, keepdims=True)))
-    return target.grid.values(numbers)[0]
+    _, numbers = job.table.align(job.reference)
+    # A category that neither the model nor the attacked rows know cannot be copied.
+    for j, levels in job.table.levels.items():
+        numbers[:, j] = np.minimum(numbers[:, j], len(levels) - 1)
+    return trees.grid.partition.values(numbers)[np.argmin(trees.boundary.score(trees.grid.sums(numbers)[0]))]

@@ -5,9 +5,10 @@ from functools import partial
 from typing import ClassVar
 
 from feint.core.cards import Card
+from feint.evasion.exact.target import targets
 from feint.evasion.job import Job
 from feint.evasion.trees.greedy import satisfy_trees
-from feint.evasion.trees.target import targets
+from feint.evasion.trees.prepared import Prepared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,8 @@ class GreedyModel:
     )
 
     def run(self, job: Job) -> None:
-        for target in targets(job):
-            whole = target.whole.problem
-            share = (target.whole.aim - whole.constant.sum()) / max(len(whole.roots), 1)
-            target.submit_each(partial(satisfy_trees, target.trees, whole, share, target.boundary.sure))
+        for ways in targets(job):
+            for trees in map(Prepared, ways):
+                whole = trees.whole.problem
+                share = (trees.whole.aim - whole.constant.sum()) / max(len(whole.roots), 1)
+                trees.submit_each(partial(satisfy_trees, trees.trees, whole, share, trees.boundary.sure))

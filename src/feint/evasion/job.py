@@ -1,6 +1,7 @@
 """One evasion run: what the attacks are given, and the judge of what they hand back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from feint.models.detector import Detector
 EXACT = 1e-6
 """Bounds that agree to this share of the cost count as exact."""
 
+_BLOCK = 2**16  # values judged at a time, so that the arithmetic stays in the processor's cache
+
 
 @dataclass
 class Job:
@@ -22,24 +25,28 @@ class Job:
 
     goal: Goal
     limits: Limits
+    given: np.ndarray  # the class that the model gives each row
     reference: Table | None
     queries: int | None
     seconds: float | None
     seed: int
     n_jobs: int
     progress: Progress
-    method: str = ""  # the attack now running
-    cache: dict[Any, Any] = field(default_factory=dict)  # what attacks share, such as the imported trees
+    active: np.ndarray | None = None  # the rows to attack, if not all
+    cache: dict[str, Any] = field(default_factory=dict)  # what attacks share, such as the imported model
 
     def __post_init__(self) -> None:
-        self.given = self.goal.classes_given(self.table.source)
-        self.missed = self.given != self.goal.leave
-        self.lower = np.zeros(len(self.table))
-        self.upper = np.where(self.missed, 0.0, np.inf)
-        self.best = self.table.numbers.copy()
-        self.queries_used = np.zeros(len(self.table), dtype=np.int64)
-        self.methods = np.full(len(self.table), "", dtype=object)
+        rows = len(self.table)
+        self.missed = self.goal.met(self.given, self.goal.leave)
+        self.lower, self.upper = np.zeros(rows), np.where(self.missed, 0.0, np.inf)
+        self.best = np.empty(self.table.numbers.shape)  # holds only the rows with an evasion
+        self.best[self.missed] = self.table.numbers[self.missed]
+        self.queries_used = np.zeros(rows, dtype=np.int64)
+        self.method = ""  # the attack now running
+        self.methods = np.full(rows, "", dtype=object)
+        self.invalid: dict[int, np.ndarray] = {}  # by row: an evasion that failed only the threat's `valid`
         self.replays = 0
+        self.notes: list[str] = []
 
     @property
     def detector(self) -> Detector:
@@ -55,26 +62,56 @@ class Job:
 
     @property
     def open_rows(self) -> np.ndarray:
-        """The rows that further search could tell more about."""
-        status = self.status()
-        return np.flatnonzero((status == "unknown") | ((status == "bounded") & (self.threat.budget is None)))
+        rows = np.arange(len(self.table)) if self.active is None else self.active
+        return rows[~self.is_settled(rows)]
+
+    def is_settled(self, rows: np.ndarray) -> np.ndarray:
+        """Whether more search would add nothing that was asked for."""
+        lower, upper = self.lower[rows], self.upper[rows]
+        if self.threat.budget is None:
+            return lower >= upper * (1 - EXACT)
+        return np.isfinite(upper) | ~within(lower, self.threat.budget)
+
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows' numbers, which must not be written to."""
+        everything = len(rows) == len(self.table) and (rows == np.arange(len(rows))).all()
+        return self.table.numbers if everything else self.table.numbers[rows]
+
+    def variant(self, limits: Limits, rows: np.ndarray) -> "Job":
+        """A fresh run on some of the rows, under other costs or another budget. The model is not read again."""
+        return replace(self, limits=limits, active=rows, progress=lambda done: None)
 
     def submit(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged."""
-        before = self.table.numbers[rows]
+        before, budget = self.numbers(rows), self.threat.budget
         candidates = self.table.rebuild(rows, numbers)
-        flagged = self.goal.classes_given(candidates) == self.goal.leave[rows]
+        evades = self.goal.met(self.goal.classes_given(candidates), self.goal.leave[rows])
         self.replays += len(rows)
-        legal = self.limits.allows(before, numbers) & self.threat.is_valid(candidates)
         # What is within the budget but for rounding is reported at the budget.
-        cost = np.minimum(
-            self.limits.cost(before, numbers), np.inf if self.threat.budget is None else self.threat.budget
-        )
-        better = legal & ~flagged & (cost < self.upper[rows])
+        cost = np.minimum(_in_blocks(self.limits.cost, before, numbers), np.inf if budget is None else budget)
+        better = evades & _in_blocks(self.limits.allows, before, numbers) & (cost < self.upper[rows])
+        if self.threat.valid is not None:
+            invalid = better & ~self.threat.is_valid(self.table.export(candidates))
+            self.invalid |= zip(rows[invalid].tolist(), numbers[invalid], strict=True)
+            better &= ~invalid
         kept = rows[better]
-        self.upper[kept], self.best[kept], self.methods[kept] = cost[better], numbers[better], self.method
+        self.upper[kept], self.methods[kept] = cost[better], self.method
+        self.best[kept] = numbers if better.all() else numbers[better]
         self._reconcile(kept)
-        return flagged
+        return ~evades
+
+    def adopt(self, variant: "Job") -> None:
+        """Take over the cheaper evasions of a variant whose costs are the same, and whose moves are all legal here."""
+        rows = np.flatnonzero(variant.upper < self.upper)
+        self.limits = self.limits.with_levels(variant.table.levels)
+        self.upper[rows], self.best[rows], self.methods[rows] = (
+            variant.upper[rows],
+            variant.best[rows],
+            variant.methods[rows],
+        )
+        self.queries_used += variant.queries_used
+        self.replays += variant.replays
+        self._reconcile(rows)
 
     def prove(self, rows: np.ndarray, lower: np.ndarray) -> None:
         """Record that no evasion of these rows costs less than `lower`."""
@@ -85,7 +122,9 @@ class Job:
         found, budget = np.isfinite(self.upper), self.threat.budget
         beyond = np.isinf(self.lower) if budget is None else ~within(self.lower, budget)
         conditions = [self.missed, found & (self.lower >= self.upper * (1 - EXACT)), found, beyond]
-        return np.select(conditions, ["missed", "exact", "bounded", "impossible"], "unknown")
+        return np.array(["missed", "exact", "bounded", "impossible", "unknown"], dtype=object)[
+            np.select(conditions, range(4), 4)
+        ]
 
     def _reconcile(self, rows: np.ndarray) -> None:
         if (wrong := rows[self.lower[rows] > self.upper[rows] * (1 + 2 * ROUNDING)]).size:
@@ -94,3 +133,12 @@ class Job:
                 "that was proved for it. This is a bug in Feint; please report it."
             )
         self.lower[rows] = np.minimum(self.lower[rows], self.upper[rows])
+
+
+def _in_blocks(
+    judge: Callable[[np.ndarray, np.ndarray], np.ndarray], before: np.ndarray, after: np.ndarray
+) -> np.ndarray:
+    size = max(_BLOCK // max(before.shape[1], 1), 64)
+    return np.concatenate(
+        [judge(before[i : i + size], after[i : i + size]) for i in range(0, len(before), size)]
+    )

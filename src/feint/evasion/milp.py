@@ -1,7 +1,5 @@
 """Kantchelian's mixed-integer program, solved by HiGHS."""
 
-import math
-import time
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,19 +8,21 @@ import numpy as np
 from feint.core.cards import Card
 from feint.core.validation import whole_number
 from feint.core.workers import run_in_batches
+from feint.evasion.exact.target import Target, prove_all, targets
 from feint.evasion.job import Job
-from feint.evasion.trees.cells import score_cells
-from feint.evasion.trees.target import Target, targets
+from feint.evasion.trees.grid import Grid
+from feint.evasion.trees.prepared import Prepared
 
-_ATTEMPTS = 12
+_RETRIES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Milp:
     """One binary per cut, one flow per branch, and a leaf sum that must cross the boundary. Needs the model.
 
-    It shares no search code with `TreeExact`, and so serves to check it. Unlike the paper, it takes its costs
-    from the threat. Its lower bounds hold to the solver's tolerances.
+    It is far slower than the exact searches, serves to check them, and is the one that can keep a threat's
+    rules. Unlike the paper, it takes its costs from the threat, and linear models too. Its lower bounds hold
+    to the solver's tolerances.
 
     Attributes:
         nodes: The solver's limit on branch-and-bound nodes, for one row.
@@ -32,13 +32,13 @@ class Milp:
 
     card: ClassVar[Card] = Card(
         name="milp",
-        summary="Solves the same problem as a mixed-integer program, as a slow second opinion",
+        summary="Finds and proves the cheapest evasion as a mixed-integer program, rules included",
         family="evasion",
         influence="exploratory",
         violation="integrity",
         specificity="targeted",
         access="model",
-        needs=("trees",),
+        needs=("trees or linear",),
         proves=True,
         nist="Evasion, white-box",
         paper="Kantchelian, Tygar and Joseph (2016)",
@@ -48,39 +48,32 @@ class Milp:
         whole_number("nodes", self.nodes, least=1)
 
     def run(self, job: Job) -> None:
-        pending = [(target, True) for target in targets(job)]
-        while pending:
-            target, first = pending.pop()
-            lower, found, chosen = self._solve_rows(target, first)
-            if first or target.predictable:
-                target.prove(lower)
-            pending += [(again, False) for again in target.submit(found, chosen)]
+        for ways in targets(job):
+            prove_all(
+                ways, lambda way: self._solve(way, Prepared(way) if isinstance(way.model, Grid) else None, 0)
+            )
 
-    def _solve_rows(self, target: Target, first: bool) -> tuple[np.ndarray, ...]:
-        from feint.evasion.trees.program import Program  # SciPy's optimizers are slow to import
+    def _solve(self, target: Target, trees: Prepared | None, retries: int) -> np.ndarray:
+        from feint.evasion.exact.row_solver import RowSolver  # SciPy's optimizers are slow to import
 
-        job, program = target.job, Program(target.whole.problem, target.additive)
         lower, found = np.zeros(len(target.rows)), np.zeros(len(target.rows), dtype=bool)
-        chosen = np.zeros(target.values.shape, np.int32)
+        values, chosen = target.values.copy(), np.zeros(target.values.shape, np.int32)
 
         def solve(batch: slice, clock: np.ndarray) -> None:
-            i, goal, excluded = batch.start, target.whole.goal, []
-            cost, deadline = target.costs(i)[1], time.monotonic() + (job.seconds or math.inf)
-            for attempt in range(_ATTEMPTS):
-                proving = attempt < _ATTEMPTS - 1
-                margin = 0 if proving else 2 * (goal - target.whole.aim) + 1e-5
-                solution = program.solve(cost, goal - margin, excluded, self.nodes, deadline)
-                lower[i] = max(lower[i], solution.lower if proving else 0)
-                if solution.chosen is None:
-                    return
-                if score_cells(target.trees, solution.chosen) > target.boundary.limit:
-                    excluded.append(solution.leaves)  # they pass only by the allowance for rounding
-                    continue
-                found[i], chosen[i] = True, solution.chosen
-                if solution.precise:
-                    return
-                cost = np.where(cost <= solution.upper, cost, np.inf)
+            i = batch.start
+            solver = RowSolver(target, trees, i, self.nodes)
+            solver.run()
+            lower[i] = solver.lower**target.power
+            if solver.values is not None:
+                found[i], values[i], chosen[i] = True, solver.values, solver.chosen
 
-        run_in_batches(solve, len(lower), job.n_jobs, job.progress if first else lambda done: None, largest=1)
-        # Cells over the budget were left out, so nothing is known of evasions that use them.
-        return np.minimum(lower, np.nextafter(target.budget, np.inf)), found, chosen
+        run_in_batches(solve, len(lower), target.job.n_jobs, target.progress, largest=1)
+        if trees is None:
+            target.submit(found, values)
+            return lower
+        for which, score in trees.submit(found, chosen, values):
+            again = trees.without(which, score, last := retries + 1 == _RETRIES)
+            higher = self._solve(again.target, again, retries + 1)
+            if trees.predictable and not last:
+                lower[which] = np.maximum(lower[which], higher)
+        return lower

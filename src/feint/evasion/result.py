@@ -25,6 +25,7 @@ class EvasionResult:
         examples: The evasions of those rows only, in order, in X's container and dtypes.
         threat: The threat that was assumed.
         replays: How many candidates Feint checked on the model. They are not the attacker's queries.
+        notes: What was not run and why, and anything else that bears on the result.
     """
 
     table: pd.DataFrame
@@ -32,6 +33,7 @@ class EvasionResult:
     examples: Any
     threat: Threat
     replays: int
+    notes: list[str]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Detection rate against the attacker's budget, with the band between proved and found."""
@@ -50,7 +52,9 @@ class EvasionResult:
         median = (
             f"; median {self.threat.norm} cost of those evaded {costs.median():.4g}" if len(costs) else ""
         )
-        return f"EvasionResult({', '.join([f'{len(status):,} rows', *counts])}{median})"
+        return "\n".join(
+            [f"EvasionResult({', '.join([f'{len(status):,} rows', *counts])}{median})", *self.notes]
+        )
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(repr(self))}</p>{self.table.to_html(max_rows=12)}"

@@ -1,21 +1,26 @@
 """`feint.evade`: checks the request, runs the attacks and gathers what they found and proved."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from feint.core.containers import plain_container
 from feint.core.errors import FeintError, ThreatError
 from feint.core.limits import Limits
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.validation import number, whole_number
 from feint.core.workers import Progress
-from feint.evasion.catalog import choose
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
+from feint.evasion.plan import run_attacks
 from feint.evasion.result import EvasionResult
 from feint.models.recognise import as_detector
+
+_DENSE_VALUES = 20_000_000
 
 
 def evade(
@@ -52,6 +57,45 @@ def evade(
         n_jobs: Threads; -1 uses every core.
         progress: Is called with the number of rows finished since its last call.
     """
+    source, export = plain_container(X)
+    goal = Goal.of(as_detector(model), source.shape[0], y, positive, benign, threshold)
+    # A sparse matrix is made dense a part at a time.
+    size = (
+        max(_DENSE_VALUES // max(source.shape[1], 1), 1)
+        if hasattr(source, "tocsr")
+        else max(source.shape[0], 1)
+    )
+    parts = [slice(start, start + size) for start in range(0, max(source.shape[0], 1), size)]
+    jobs, examples = [], []
+    for part in parts:
+        table = replace(Table.of(source if len(parts) == 1 else source[part]), export=export)
+        job = prepare(goal.take(part), table, threat, reference, queries, seconds, seed, n_jobs, progress)
+        run_attacks(job, attack)
+        jobs.append((result_columns(job), job.replays, job.notes))
+        found = np.flatnonzero(np.isfinite(job.upper))
+        examples.append(job.table.rebuild(found, job.best if len(found) == len(table) else job.best[found]))
+    columns = {name: np.concatenate([each[0][name] for each in jobs]) for name in jobs[0][0]}
+    return EvasionResult(
+        table=pd.DataFrame(columns, index=table.index.copy() if len(parts) == 1 else None),
+        found=np.isfinite(columns["upper"]),
+        examples=export(examples[0] if len(parts) == 1 else sparse.vstack(examples, format="csr")),
+        threat=threat,
+        replays=sum(each[1] for each in jobs),
+        notes=list(dict.fromkeys(note for each in jobs for note in each[2])),
+    )
+
+
+def prepare(
+    goal: Goal,
+    table: Table,
+    threat: Threat,
+    reference: Any,
+    queries: int | None,
+    seconds: float | None,
+    seed: int,
+    n_jobs: int,
+    progress: Progress | None,
+) -> Job:
     if not isinstance(threat, Threat):
         raise ThreatError(
             f"threat must be a feint.Threat, not {type(threat).__name__}. Try feint.Threat.infer(X), or "
@@ -59,10 +103,9 @@ def evade(
         )
     if whole_number("n_jobs", n_jobs) == 0:
         raise FeintError("n_jobs is 0. Give a number of threads, or -1 for every core.")
-    detector, table = as_detector(model), Table.of(X)
-    detector.positions(table.source)
+    goal.detector.positions(table.source)
     job = Job(
-        goal=Goal.of(detector, len(table), y, positive, benign, threshold),
+        goal=goal,
         limits=Limits.of(threat, table),
         reference=None if reference is None else Table.of(reference),
         queries=None if queries is None else whole_number("queries", queries, least=0),
@@ -70,25 +113,23 @@ def evade(
         seed=whole_number("seed", seed, least=0),
         n_jobs=n_jobs,
         progress=progress or (lambda done: None),
+        given=goal.classes_given(table.source),
     )
-    chosen = choose(attack, job)
-    rows = job.open_rows
-    job.progress(len(table) - len(rows))
-    if len(rows):
-        job.method = job.methods[rows] = chosen.card.name
-        chosen.run(job)
-    found = np.isfinite(job.upper)
-    columns = {
-        "status": job.status(),
-        "lower": job.lower,
-        "upper": job.upper,
-        "queries": job.queries_used,
-        "method": job.methods.astype(str),
-    }
-    return EvasionResult(
-        table=pd.DataFrame(columns, index=table.index.copy()),
-        found=found,
-        examples=job.table.rebuild(np.flatnonzero(found), job.best[found]),
-        threat=threat,
-        replays=job.replays,
-    )
+    if len(breakers := rule_breakers(job)):
+        job.notes.append(
+            f"{len(breakers):,} of the rows attacked already break a rule. They were attacked like the rest, and "
+            "may not break it further."
+        )
+    return job
+
+
+def rule_breakers(job: Job) -> np.ndarray:
+    return np.flatnonzero(job.limits.rule_excess(job.table.numbers).any(axis=1))
+
+
+def result_columns(job: Job) -> dict[str, np.ndarray]:
+    columns = {"status": job.status(), "lower": job.lower, "upper": job.upper}
+    columns |= {"queries": job.queries_used, "method": job.methods}
+    if len(job.limits.rules):
+        columns["breaks_rule"] = np.isin(np.arange(len(job.table)), rule_breakers(job))
+    return columns

@@ -1,83 +1,113 @@
-"""One face for a user's model: its classes, its inputs, its answers and its trees."""
+"""One face for a user's model: its classes, its inputs, its answers and, where it can be read, its form."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from feint.core.errors import DataError, ModelError, UnsupportedError, listing, suggestion
+from feint.core.errors import DataError, FeintError, ModelError, UnsupportedError, listing, suggestion
+from feint.core.labels import default_positive
 from feint.core.table import Table
-from feint.models.trees import TreeEnsemble
+from feint.models.forms import Form
+from feint.models.signals import Signal
 
 
-class Detector(ABC):
+class Detector:
     """Answers always come from the user's own object, which is never modified."""
 
-    gives_probabilities = True
-
-    def __init__(self, model: Any, classes: Sequence[Any], width: int, names: Sequence[str] | None) -> None:
+    def __init__(
+        self, model: Any, classes: Sequence[Any], width: int | None, names: Sequence[str] | None
+    ) -> None:
         self.model = model
         self.classes = np.asarray(classes).tolist()
         self.width = width
         self.names = None if names is None else list(names)
-        if len(self.classes) != 2:
-            raise multiclass(model, len(self.classes))
+        self.gives_probabilities = hasattr(model, "predict_proba")
+        self.gives_scores = self.gives_probabilities or hasattr(model, "decision_function")
+        if len(self.classes) < 2:
+            raise ModelError(f"This {self.name} knows only one class. Train it on malicious and benign rows.")
 
     @property
     def name(self) -> str:
         return type(self.model).__name__
 
-    @abstractmethod
-    def trees(self, table: Table) -> TreeEnsemble:
-        """The model's trees, as they act on rows in this table's container and dtypes."""
-
-    @abstractmethod
-    def _raw(self, inputs: Any) -> np.ndarray: ...
-
-    def _probabilities(self, inputs: Any) -> np.ndarray:
-        return self.model.predict_proba(inputs)
-
-    def _decisions(self, inputs: Any) -> np.ndarray:
-        return self.model.predict(inputs) == self.classes[1]
-
-    def raw(self, X: Any) -> np.ndarray:
-        """The sums of the leaves: a boosted model's margin, a forest's probabilities."""
-        return self._ask(self._raw, X, ())
-
-    def probabilities(self, X: Any) -> np.ndarray:
-        return self._ask(self._probabilities, X, (2,))
+    @property
+    def default_positive(self) -> Any:
+        return default_positive(self.classes)
 
     def decisions(self, X: Any) -> np.ndarray:
         """Each row's predicted class, as a position in `classes`."""
         return self._ask(self._decisions, X, ()).astype(np.int64)
 
+    def scores(self, X: Any) -> np.ndarray:
+        """Each class's probability or, for a model without them, its score."""
+        if not self.gives_scores:
+            raise ModelError(
+                f"This {self.name} gives decisions but no scores. Drop the threshold, or pass its scores."
+            )
+        return self._ask(self._scores, X, (len(self.classes),))
+
+    def raw(self, X: Any) -> np.ndarray:
+        """The sums of its form: a boosted model's margins, a forest's probabilities."""
+        return self._ask(self._raw, X, (-1,))
+
+    def read(self, table: Table, signals: Sequence[Signal] | None = None) -> Form:
+        """The model's form, as it acts on rows in this table's container and dtypes.
+
+        `signals` says where the table's columns come from, if they are not the user's own.
+        """
+        positions = self.positions(table.source)
+        return self._read(table, [signals[j] if signals else Signal(j) for j in positions])
+
     def category_inputs(self) -> list[int]:
         """The inputs that the model expects as pandas categories."""
         return []
 
-    def _spelling(self, column: Any) -> str:
+    def spelling(self, column: Any) -> str:
         """The name that the library would store for a column."""
         return str(column)
 
     def positions(self, X: Any) -> list[int]:
         """Where each of the model's inputs is among the columns: by name if both have names."""
         if self.names is None or not isinstance(X, pd.DataFrame) or self._is_unnamed(X):
-            if X.shape[1] != self.width:
+            if self.width not in (None, X.shape[1]):
                 raise DataError(
-                    f"The model takes {self.width} columns, but the data has {X.shape[1]}. "
-                    "Give exactly the columns that it was trained on, in the same order."
+                    f"The model takes {self.width} columns, but the data has {X.shape[1]}. Give exactly those "
+                    "that it was trained on, in the same order (on the command line, leave others out with --ignore)."
                 )
-            return list(range(self.width))
-        places = {self._spelling(column): j for j, column in enumerate(X.columns.tolist())}
+            return list(range(X.shape[1]))
+        places = {self.spelling(column): j for j, column in enumerate(X.columns.tolist())}
         if absent := [name for name in self.names if name not in places]:
-            spare = [name for name in places if name not in self.names]
+            spare = sorted(set(places) - set(self.names))
             hint = f" {suggestion(absent[0], spare)}" if spare else ""
             raise DataError(
                 f"The model needs columns that the data lacks: {listing(absent)}. Add or rename them.{hint}"
             )
         return [places[name] for name in self.names]
+
+    def _read(self, table: Table, inputs: list[Signal]) -> Form:
+        raise UnsupportedError(f"Feint cannot read a {self.name}: it is neither a tree ensemble nor linear.")
+
+    def _raw(self, inputs: Any) -> np.ndarray:
+        return self.model.decision_function(inputs)
+
+    def _scores(self, inputs: Any) -> np.ndarray:
+        if self.gives_probabilities:
+            return self.model.predict_proba(inputs)
+        return both_sides(np.asarray(self.model.decision_function(inputs)))
+
+    def _decisions(self, inputs: Any) -> np.ndarray:
+        return self._places(self.model.predict(inputs))
+
+    def _places(self, labels: Any) -> np.ndarray:
+        labels = np.ravel(labels)
+        places = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        if (places < 0).any():
+            raise ModelError(
+                f"This {self.name} predicted {labels[places < 0][0]!r}, which is none of its classes."
+            )
+        return places
 
     def _is_unnamed(self, X: pd.DataFrame) -> bool:
         return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (
@@ -93,19 +123,42 @@ class Detector(ABC):
 
     def _ask(self, question: Callable[[Any], np.ndarray], X: Any, shape: tuple[int, ...]) -> np.ndarray:
         inputs = self._inputs(X)
-        if len(inputs) == 0:
-            return np.empty((0, *shape))
+        rows = inputs.shape[0]
+        if rows == 0:
+            return np.empty((0, *np.abs(shape).astype(int)))
         try:
-            return np.asarray(question(inputs), dtype=np.float64)
-        except (ValueError, TypeError) as error:
-            reason = str(error).strip().splitlines()[0].rstrip(".")
-            raise DataError(
-                f"{self.name} refuses these rows: {reason}.{_suspects(inputs)} "
-                "Give the columns the types and values that the model was trained on."
+            answers = np.asarray(question(inputs), dtype=np.float64)
+        except FeintError:
+            raise
+        except Exception as error:  # the user's model may raise anything
+            reason = (str(error).strip() or "no reason given").splitlines()[0].rstrip(".")[:300]
+            raise ModelError(
+                f"{self.name} raised {type(error).__name__} on these rows: {reason}.{_suspects(inputs)} "
+                "Give the columns the types and values that it was trained on."
             ) from error
+        if shape == (-1,):
+            return answers.reshape(rows, -1)
+        if answers.shape != (rows, *shape):
+            raise ModelError(
+                f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}."
+            )
+        if np.isnan(answers).any():
+            raise ModelError(
+                f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows."
+            )
+        return answers
+
+
+def both_sides(scores: np.ndarray, total: float = 0) -> np.ndarray:
+    """Two columns from a single one that scores the second class. Several columns stay as they are."""
+    if scores.ndim == 2 and scores.shape[1] > 1:
+        return scores
+    return np.column_stack([total - scores.ravel(), scores.ravel()])
 
 
 def _suspects(inputs: Any) -> str:
+    if hasattr(inputs, "tocsr"):
+        return ""
     table = Table.of(inputs)
     oddities = {
         "text or categories": [j in table.levels for j in range(len(table.names))],
@@ -125,8 +178,8 @@ def unfitted(model: Any) -> ModelError:
     )
 
 
-def multiclass(model: Any, count: int) -> UnsupportedError:
-    return UnsupportedError(
-        f"This {type(model).__name__} has {count} {'class' if count == 1 else 'classes or outputs'}, and Feint "
-        "reads two-class detectors with one output. Train it on malicious against benign."
+def not_a_classifier(model: Any, what: str) -> ModelError:
+    return ModelError(
+        f"This {type(model).__name__} {what}, and Feint attacks classifiers with one label per row. Pass one, "
+        "or a function that returns its score, with a threshold."
     )

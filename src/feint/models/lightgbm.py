@@ -9,10 +9,11 @@ import pandas as pd
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
-from feint.models.detector import Detector, multiclass, unfitted
+from feint.models.detector import Detector, both_sides, not_a_classifier, unfitted
 from feint.models.floats import FLOAT64_MAX, below, through_float32
-from feint.models.tally import Logistic, Tally
-from feint.models.trees import PLAIN, Coding, TreeEnsemble, join_trees, set_bits
+from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees, set_bits
+from feint.models.links import Largest, Link, Logistic
+from feint.models.signals import Signal, coded_by_value
 
 _ZERO = float(np.float32(1e-35))  # smaller magnitudes are read as zero
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a split's decision type; the next two hold the missing type
@@ -25,39 +26,32 @@ class LightGBM(Detector):
         self.booster = model if self.is_booster else getattr(model, "booster_", None)
         if self.booster is None or self.booster.num_trees() == 0:
             raise unfitted(model)
-        if (outputs := self.booster.num_model_per_iteration()) > 1:
-            raise multiclass(model, outputs)
-        names = self.booster.feature_name()
+        self.sums, names = self.booster.num_model_per_iteration(), self.booster.feature_name()
         named = names != [f"Column_{j}" for j in range(len(names))]
-        super().__init__(
-            model, [0, 1] if self.is_booster else model.classes_, len(names), names if named else None
-        )
+        classes = range(max(self.sums, 2)) if self.is_booster else model.classes_
+        super().__init__(model, classes, len(names), names if named else None)
+        self.gives_scores = self.gives_probabilities = True
         # Like predict, the text model stops at the best iteration.
         header, _, rest = self.booster.model_to_string().partition("\nTree=")
         self.header = _fields(header)
         self.body, _, self.footer = rest.partition("end of trees")
         self.objective = self.header.get("objective", "custom").split()
-        if self.objective[0] not in ("binary", "cross_entropy"):
-            raise UnsupportedError(
-                f"This LightGBM model's objective is {self.objective[0]}, which gives no probability. "
-                "Train it with objective='binary'."
-            )
-        if "\nis_linear=1" in self.body:
-            raise UnsupportedError("This LightGBM model has linear leaves. Train it with linear_tree=False.")
+        if self.objective[0] not in ("binary", "cross_entropy", "multiclass", "multiclassova"):
+            raise not_a_classifier(model, f"has the objective {self.objective[0]}")
 
     def category_inputs(self) -> list[int]:
         listed = re.search(r"\[categorical_feature: ([\d,]+)\]", self.footer)
         inputs = sorted(map(int, listed[1].split(","))) if listed else []
         return inputs if len(inputs) == len(self.booster.pandas_categorical or ()) else []
 
-    def _spelling(self, column: Any) -> str:
+    def spelling(self, column: Any) -> str:
         return str(column).replace(" ", "_")
 
     def _inputs(self, X: Any) -> Any:
         inputs = super()._inputs(X)
         if (
             self.is_booster
-            or isinstance(inputs, pd.DataFrame)
+            or not isinstance(inputs, np.ndarray)
             or self.names is None
             or self.category_inputs()
         ):
@@ -68,16 +62,17 @@ class LightGBM(Detector):
     def _raw(self, inputs: Any) -> np.ndarray:
         return self.model.predict(inputs, raw_score=True)
 
-    def _probabilities(self, inputs: Any) -> np.ndarray:
-        if not self.is_booster:
-            return super()._probabilities(inputs)
-        second = self.booster.predict(inputs)
-        return np.column_stack([1 - second, second])
+    def _scores(self, inputs: Any) -> np.ndarray:
+        return both_sides(self.booster.predict(inputs), 1) if self.is_booster else super()._scores(inputs)
 
     def _decisions(self, inputs: Any) -> np.ndarray:
-        return self._probabilities(inputs).argmax(axis=1) if self.is_booster else super()._decisions(inputs)
+        return self._scores(inputs).argmax(axis=1) if self.is_booster else super()._decisions(inputs)
 
-    def trees(self, table: Table) -> TreeEnsemble:
+    def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
+        if "\nis_linear=1" in self.body:
+            raise UnsupportedError(
+                "This LightGBM model has linear leaves. For a proof, use linear_tree=False."
+            )
         trees = [_fields(text) for text in self.body.split("\nTree=")]
         leaves = np.array([int(tree["num_leaves"]) for tree in trees])
         splits = leaves - 1
@@ -95,13 +90,13 @@ class LightGBM(Detector):
                 is_split, np.where(child < 0, np.repeat(splits, splits + leaves) + ~child, child), -1
             )
 
-        roots, left, right = join_trees(splits + leaves, children("left_child"), children("right_child"))
-        inputs, kinds = per_node("split_feature", np.int64), per_node("decision_type", np.int64)
+        shape = join_trees(splits + leaves, children("left_child"), children("right_child"))
+        feature, kinds = per_node("split_feature", np.int64), per_node("decision_type", np.int64)
         threshold = per_node("threshold", np.float64)
         categorical, missing_type = (kinds & _CATEGORICAL) > 0, kinds >> 2
         subsets = {}
         for node in np.flatnonzero(categorical).tolist():
-            tree, which = trees[np.searchsorted(roots, node, "right") - 1], int(threshold[node])
+            tree, which = trees[np.searchsorted(shape["roots"], node, "right") - 1], int(threshold[node])
             start, end = _numbers(tree["cat_boundaries"], np.int64)[which : which + 2]
             subsets[node] = set_bits(_numbers(tree["cat_threshold"], np.int64)[start:end])
         missing_left = np.where(missing_type == _MISSING_NONE, threshold >= 0, (kinds & _DEFAULT_LEFT) > 0)
@@ -109,47 +104,57 @@ class LightGBM(Detector):
             threshold < 0, np.minimum(threshold, below(np.array(-_ZERO))), np.maximum(threshold, _ZERO)
         )
         numeric = is_split & ~categorical
-        zero_is_missing = set(inputs[numeric & (missing_type == _MISSING_ZERO)].tolist())
-        if zero_is_missing & set(inputs[numeric & (missing_type != _MISSING_ZERO)].tolist()):
+        zero_is_missing = set(feature[numeric & (missing_type == _MISSING_ZERO)].tolist())
+        if zero_is_missing & set(feature[numeric & (missing_type != _MISSING_ZERO)].tolist()):
             raise UnsupportedError(
-                "Some of this LightGBM model's trees read zero as missing and others do not. "
-                "Train it in one run, with one setting of zero_as_missing."
+                "Some of this LightGBM model's trees read zero as missing and others do not. For a proof, "
+                "train it in one run, with one setting of zero_as_missing."
             )
         narrowed = not table.is_frame and table.source.dtype not in (np.float32, np.float64)
-        scale = float(self.objective[1].removeprefix("sigmoid:")) if self.objective[0] == "binary" else 1.0
         return TreeEnsemble(
-            roots=roots,
-            left=left,
-            right=right,
-            input=inputs,
+            **shape,
+            inputs=self._coded(table, inputs, zero_is_missing, set(feature[categorical].tolist()), subsets),
+            input=feature,
             threshold=through_float32(threshold) if narrowed else threshold,
             missing_left=missing_left & ~categorical,
-            tally=Tally(
-                per_node("leaf_value", np.float64, ~is_split)[:, None],
-                Logistic(scale / len(trees) if "average_output" in self.header else scale),
-            ),
+            values=per_node("leaf_value", np.float64, ~is_split)[:, None],
             subsets=subsets,
-            codings=self._codings(table, zero_is_missing, set(inputs[categorical].tolist()), subsets),
+            link=self._link(len(trees) // self.sums),
+            start=np.zeros(self.sums),
+            output=np.arange(len(trees)) % self.sums,
             largest=FLOAT64_MAX,
         )
 
-    def _codings(
-        self, table: Table, zero_is_missing: set[int], categorical: set[int], subsets: dict[int, np.ndarray]
-    ) -> dict[int, Coding]:
-        codes = np.unique(np.concatenate([[], *subsets.values()]))
-        truncated = Coding(
-            lambda v: np.trunc(v.astype(np.float64)), np.append(below(np.append(codes, codes + 1)), -1)
+    def _link(self, rounds: int) -> Link:
+        scale = float(dict(part.split(":") for part in self.objective[1:]).get("sigmoid", 1))
+        scale /= rounds if "average_output" in self.header else 1
+        if self.sums == 1:
+            return Logistic(scale)
+        return Largest(
+            self.sums, "logits" if self.objective[0] == "multiclass" else None, scale, by_probability=True
         )
-        codings = dict.fromkeys(categorical, truncated)
-        codings |= dict.fromkeys(zero_is_missing, PLAIN.blanking(-_ZERO, _ZERO))
-        if table.is_frame:
-            positions = self.positions(table.source)
-            by_value = [j for j in range(self.width) if positions[j] in table.levels]
-            # A model that stores no categories reads the column's own codes.
-            stored = self.booster.pandas_categorical or [table.levels[positions[j]] for j in by_value]
-            for j, known in zip(by_value, stored, strict=False):
-                codings[j] = Coding.by_value(known, accepts_unseen=bool(self.booster.pandas_categorical))
-        return codings
+
+    def _coded(
+        self,
+        table: Table,
+        inputs: list[Signal],
+        zero_is_missing: set[int],
+        categorical: set[int],
+        subsets: dict[int, np.ndarray],
+    ) -> list[Signal]:
+        positions = self.positions(table.source)
+        by_value = [j for j, position in enumerate(positions) if position in table.levels and table.is_frame]
+        # A model that stores no categories reads the column's own codes.
+        stored = self.booster.pandas_categorical
+        for j, known in zip(by_value, stored or [table.levels[positions[j]] for j in by_value], strict=False):
+            inputs[j] = inputs[j].then(coded_by_value(known, np.nan if stored else np.inf))
+        codes = np.unique(np.concatenate([[], *subsets.values()]))
+        truncated = Recode(np.trunc, np.append(below(np.append(codes, codes + 1)), -1))
+        for j in categorical - set(by_value):
+            inputs[j] = inputs[j].then(truncated)
+        for j in zero_is_missing:
+            inputs[j] = inputs[j].then(blanking(-_ZERO, _ZERO))
+        return inputs
 
 
 def _as_read(array: np.ndarray) -> np.ndarray:

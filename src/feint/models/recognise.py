@@ -4,17 +4,39 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from feint.core.errors import UnsupportedError
+from feint.core.errors import ModelError
 from feint.models.detector import Detector
 
 # The library's module, its classes, and the reader's file and class.
 _READERS = (
-    ("sklearn.tree", ("DecisionTreeClassifier",), "scikit_learn.Forest"),
-    ("sklearn.ensemble", ("RandomForestClassifier", "ExtraTreesClassifier"), "scikit_learn.Forest"),
-    ("sklearn.ensemble", ("GradientBoostingClassifier",), "scikit_learn.GradientBoosting"),
-    ("sklearn.ensemble", ("HistGradientBoostingClassifier",), "scikit_learn.HistGradientBoosting"),
-    ("xgboost", ("XGBClassifier", "Booster"), "xgboost.XGBoost"),
-    ("lightgbm", ("LGBMClassifier", "Booster"), "lightgbm.LightGBM"),
+    ("xgboost", "XGBClassifier Booster", "xgboost.XGBoost"),
+    ("lightgbm", "LGBMClassifier Booster", "lightgbm.LightGBM"),
+    ("catboost", "CatBoostClassifier", "catboost.CatBoost"),
+    ("onnx", "ModelProto", "onnx.Onnx"),
+    ("onnxruntime", "InferenceSession", "onnx.Onnx"),
+    ("sklearn.frozen", "FrozenEstimator", "wrappers.Holder"),
+    ("sklearn.model_selection._search", "BaseSearchCV", "wrappers.Holder"),
+    (
+        "sklearn.model_selection",
+        "FixedThresholdClassifier TunedThresholdClassifierCV",
+        "wrappers.Thresholded",
+    ),
+    ("sklearn.calibration", "CalibratedClassifierCV", "wrappers.Calibrated"),
+    ("sklearn.pipeline", "Pipeline", "wrappers.Pipeline"),
+    ("sklearn.tree", "DecisionTreeClassifier", "sklearn_trees.Forest"),
+    (
+        "sklearn.ensemble",
+        "RandomForestClassifier ExtraTreesClassifier BaggingClassifier",
+        "sklearn_trees.Forest",
+    ),
+    ("sklearn.ensemble", "AdaBoostClassifier", "sklearn_trees.AdaBoost"),
+    ("sklearn.ensemble", "IsolationForest", "sklearn_trees.IsolationForest"),
+    ("sklearn.ensemble", "GradientBoostingClassifier", "sklearn_trees.GradientBoosting"),
+    ("sklearn.ensemble", "HistGradientBoostingClassifier", "sklearn_trees.HistGradientBoosting"),
+    ("sklearn.linear_model._base", "LinearClassifierMixin", "sklearn_linear.Linear"),
+    ("sklearn.svm", "SVC NuSVC", "sklearn_linear.Linear"),
+    ("sklearn.naive_bayes", "BernoulliNB MultinomialNB ComplementNB", "sklearn_linear.NaiveBayes"),
+    ("sklearn.base", "BaseEstimator", "estimator.Estimator"),
 )
 
 
@@ -23,12 +45,11 @@ def as_detector(model: Any) -> Detector:
         return model
     for library, classes, reader in _READERS:
         module = sys.modules.get(library)
-        if module and isinstance(model, tuple(getattr(module, name) for name in classes)):
+        if module and isinstance(model, tuple(getattr(module, name) for name in classes.split())):
             file, name = reader.split(".")
             return getattr(import_module(f"feint.models.{file}"), name)(model)
     given = f"the class {model.__name__}" if isinstance(model, type) else f"a {type(model).__name__}"
-    raise UnsupportedError(
-        f"Feint cannot read {given}. Pass a fitted two-class DecisionTree, RandomForest, ExtraTrees, "
-        "GradientBoosting or HistGradientBoosting classifier from scikit-learn, or an XGBoost or LightGBM "
-        "classifier or Booster."
+    raise ModelError(
+        f"Feint cannot use {given} as a model. Pass a fitted classifier, Pipeline or Booster, or a function from "
+        "rows to scores or decisions."
     )

@@ -8,15 +8,19 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xgboost
+from scipy.special import softmax
 
-from feint.core.errors import DataError, UnsupportedError, listing
+from feint.core.errors import UnsupportedError, listing
 from feint.core.table import Table
-from feint.models.detector import Detector, multiclass, unfitted
+from feint.models.detector import Detector, both_sides, not_a_classifier, unfitted
 from feint.models.floats import through_float32, under_float32
-from feint.models.tally import Logistic, Tally
-from feint.models.trees import PLAIN, Coding, TreeEnsemble, join_trees
+from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees
+from feint.models.links import Largest, Link, Logistic
+from feint.models.signals import Signal, coded_by_value
 
+_SOFTMAX = ("multi:softprob", "multi:softmax")
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _ARRAY_TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
 _KEYS = (
@@ -39,24 +43,27 @@ class XGBoost(Detector):
         except ValueError:
             raise unfitted(model) from None
         shape = self.config["learner_model_param"]
-        if (outputs := max(int(shape["num_class"]), int(shape["num_target"]))) > 1:
-            raise multiclass(model, outputs)
-        super().__init__(model, [0, 1], int(shape["num_feature"]), self.booster.feature_names)
-        self.objective = self.config["objective"]["name"]
-        if self.objective not in (*_LOGISTIC, "binary:logitraw"):
-            raise UnsupportedError(
-                f"This XGBoost model's objective is {self.objective}, which gives no probability. "
-                "Train it with binary:logistic."
-            )
-        self.gives_probabilities = self.objective in _LOGISTIC
-        if self.config["gradient_booster"]["name"] == "gblinear":
-            raise UnsupportedError("This XGBoost model is linear (gblinear). Train it with booster='gbtree'.")
+        self.objective, self.sums = self.config["objective"]["name"], max(int(shape["num_class"]), 1)
+        if int(shape["num_target"]) > 1:
+            raise not_a_classifier(model, "has several outputs")
+        if self.objective not in (*_LOGISTIC, *_SOFTMAX, "binary:logitraw", "binary:hinge"):
+            raise not_a_classifier(model, f"has the objective {self.objective}")
+        super().__init__(
+            model, range(max(self.sums, 2)), int(shape["num_feature"]), self.booster.feature_names
+        )
+        self.gives_scores, self.gives_probabilities = True, self.objective != "binary:logitraw"
         # Early stopping keeps the later trees, and the estimator ignores them.
         best = self.booster.attr("best_iteration")
         self.rounds = self.booster.num_boosted_rounds() if best is None else int(best) + 1
 
     def category_inputs(self) -> list[int]:
         return [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
+
+    def _inputs(self, X: Any) -> Any:
+        inputs = super()._inputs(X)
+        if self.names is None and isinstance(inputs, pd.DataFrame):
+            return inputs.set_axis(range(inputs.shape[1]), axis=1)  # XGBoost refuses names with brackets
+        return inputs
 
     def _booster_output(self, inputs: Any, kind: str) -> np.ndarray:
         return self.booster.inplace_predict(inputs, iteration_range=(0, self.rounds), predict_type=kind)
@@ -66,86 +73,102 @@ class XGBoost(Detector):
             return self._booster_output(inputs, "margin")
         return self.model.predict(inputs, output_margin=True)
 
-    def _probabilities(self, inputs: Any) -> np.ndarray:
+    def _scores(self, inputs: Any) -> np.ndarray:
         if not self.is_booster:
-            return super()._probabilities(inputs)
-        second = self._booster_output(inputs, "value")
-        return np.column_stack([1 - second, second])
+            return self.model.predict_proba(inputs)
+        if self.objective == "multi:softmax":
+            return softmax(self._raw(inputs), axis=1)
+        return both_sides(self._booster_output(inputs, "value"), 1)
 
     def _decisions(self, inputs: Any) -> np.ndarray:
-        return self._probabilities(inputs)[:, 1] > 0.5 if self.is_booster else super()._decisions(inputs)
+        if self.sums == 2:  # the estimator's predict then gives a column for each class
+            return self._scores(inputs).argmax(axis=1)
+        if not self.is_booster:
+            return super()._decisions(inputs)
+        return self._scores(inputs)[:, 1] > 0.5 if self.sums == 1 else self._scores(inputs).argmax(axis=1)
 
-    def trees(self, table: Table) -> TreeEnsemble:
+    def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         saved = _Saved(self.booster, self.rounds, with_categories=bool(self.category_inputs()))
-        if not (sizes := saved.sizes("left_children")):
-            raise unfitted(self.model)
-        roots, left, right = join_trees(sizes, saved.joined("left_children"), saved.joined("right_children"))
-        conditions = saved.joined("split_conditions").astype(np.float32)  # a leaf's entry is its value
-        inputs, missing_left = (
-            saved.joined("split_indices").astype(np.int64),
-            saved.joined("default_left") > 0,
-        )
-        subsets = _subsets(saved, roots, left)
+        sizes, trees = saved.sizes("left_children"), len(saved.parts["left_children"])
+        if (
+            trees == 0
+            or trees % (self.rounds * self.sums)
+            or saved.has_vector_leaves
+            or "hinge" in self.objective
+        ):
+            raise UnsupportedError(
+                "Feint reads XGBoost's gbtree and dart boosters, with one output for each tree and a logistic or "
+                "softmax objective."
+            )
+        shape = join_trees(sizes, saved.joined("left_children"), saved.joined("right_children"))
+        left, right, missing_left = shape["left"], shape["right"], saved.joined("default_left") > 0
+        conditions = saved.joined("split_conditions")  # a leaf's entry is its value
+        subsets = _subsets(saved, shape["roots"], left)
         # XGBoost sends the listed categories right.
         listed = list(subsets)
         left[listed], right[listed], missing_left[listed] = right[listed], left[listed], ~missing_left[listed]
-        values = conditions
-        if saved.sizes("weight_drop"):
-            values = values * np.repeat(saved.joined("weight_drop")[: len(sizes)], sizes)
-        link = Logistic(1.0 if self.gives_probabilities else None, np.float32)
+        weights = np.repeat(saved.joined("weight_drop")[:trees], sizes) if saved.sizes("weight_drop") else 1
         return TreeEnsemble(
-            roots=roots,
-            left=left,
-            right=right,
-            input=inputs,
+            **shape,
+            inputs=self._coded(table, inputs, subsets),
+            input=saved.joined("split_indices"),
             threshold=under_float32(conditions),
             missing_left=missing_left,
-            tally=Tally(values[:, None], link, np.array([self._base_margin()]), dtype=np.float32),
+            values=(conditions * weights)[:, None],
             subsets=subsets,
-            codings=self._codings(table, subsets),
+            link=self._link(),
+            start=self._base_margins(),
+            output=np.arange(trees) // (trees // (self.rounds * self.sums)) % self.sums,
+            dtype=np.float32,
         )
 
-    def _base_margin(self) -> float:
-        score = np.float32(self.config["learner_model_param"]["base_score"].strip("[]"))
-        if not self.gives_probabilities:
-            return float(score)
-        score = np.clip(score, np.float32(1e-6), np.float32(1) - np.float32(1e-6))
-        return float(np.float32(-math.log(np.float32(1) / score - np.float32(1))))
+    def _link(self) -> Link:
+        if self.sums > 1:
+            return Largest(self.sums, "logits", dtype=np.float32, by_probability=True)
+        return Logistic(1.0 if self.gives_probabilities else None, np.float32)
 
-    def _codings(self, table: Table, subsets: dict[int, np.ndarray]) -> dict[int, Coding]:
+    def _base_margins(self) -> np.ndarray:
+        scores = np.array(
+            self.config["learner_model_param"]["base_score"].strip("[]").split(","), dtype=np.float32
+        )
+        if self.objective in _LOGISTIC:
+            score = np.clip(scores[0], np.float32(1e-6), np.float32(1) - np.float32(1e-6))
+            scores[0] = -math.log(np.float32(1) / score - np.float32(1))
+        return np.broadcast_to(scores, self.sums).astype(np.float64)
+
+    def _coded(self, table: Table, inputs: list[Signal], subsets: dict[int, np.ndarray]) -> list[Signal]:
         positions = self.positions(table.source)
-        codings = {}
-        if categorical := self.category_inputs():
-            codes = np.unique(np.concatenate([[], *subsets.values()]))
-            codings = dict.fromkeys(categorical, Coding(_as_code, under_float32(np.append(codes, codes + 1))))
-        missing = np.array([getattr(self.model, "missing", np.nan)], dtype=np.float32)
-        if not np.isnan(missing[0]):
-            low, high = np.nextafter(under_float32(missing)[0], np.inf), through_float32(missing)[0]
-            codings = {j: codings.get(j, PLAIN).blanking(low, high) for j in range(self.width)}
-        if by_value := [j for j in range(self.width) if positions[j] in table.levels and table.is_frame]:
+        if by_value := [
+            j for j, position in enumerate(positions) if position in table.levels and table.is_frame
+        ]:
             learner = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
             stored = learner.get("gbtree", learner)["model"].get("cats", {}).get("enc")
             for j in by_value:
                 # A model that stores no categories reads the column's own codes.
                 own = table.levels[positions[j]]
                 known = _categories(stored[j], own, table.names[positions[j]]) if stored else own
-                codings[j] = _known_categories(known, float(missing[0]))
-        return codings
+                inputs[j] = inputs[j].then(coded_by_value(known, np.inf))
+        missing = np.array([getattr(self.model, "missing", np.nan)], dtype=np.float32)
+        if not np.isnan(missing[0]):
+            marker = blanking(np.nextafter(under_float32(missing)[0], np.inf), through_float32(missing)[0])
+            inputs = [signal.then(marker) for signal in inputs]
+        if table.is_sparse:
+            if (table.source.data == 0).any():
+                raise UnsupportedError(
+                    "XGBoost reads a sparse matrix's stored zeros as zeros, and its absent entries as missing. "
+                    "For a proof, call eliminate_zeros() on it, or make it dense with NaN for what is missing."
+                )
+            absent = blanking(0.0, 0.0)
+            inputs = [signal.then(absent) for signal in inputs]
+        codes = np.unique(np.concatenate([[], *subsets.values()]))
+        truncated = Recode(_as_code, under_float32(np.append(codes, codes + 1)))
+        for j in set(self.category_inputs()) - set(by_value):
+            inputs[j] = inputs[j].then(truncated)
+        return inputs
 
 
-def _known_categories(known: Any, missing: float) -> Coding:
-    by_value = Coding.by_value(known, accepts_unseen=False)
-
-    def encode(values: np.ndarray) -> np.ndarray:
-        codes = by_value.encode(values)
-        return np.where(codes == missing, np.nan, codes)
-
-    return Coding(encode, by_value.edges, known, accepts_unseen=False)
-
-
-def _as_code(values: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        numbers = values.astype(np.float32).astype(np.float64)
+def _as_code(numbers: np.ndarray) -> np.ndarray:
+    numbers = np.clip(numbers, -1, 2.0**30).astype(np.float32).astype(np.float64)
     return np.where(numbers < 0, -1, np.trunc(numbers))
 
 
@@ -154,6 +177,7 @@ class _Saved:
 
     def __init__(self, booster: xgboost.Booster, rounds: int, with_categories: bool) -> None:
         data = bytes(booster.save_raw("ubj"))
+        self.has_vector_leaves = re.search(rb"size_leaf_vectorSL\0{7}(?!\x01[01])", data) is not None
         self.types: dict[str, str] = {}
         self.parts: dict[str, list[bytes]] = defaultdict(list)
         # A typed array follows its key as "[$", a type, "#L" and a length. The key follows its own length.
@@ -195,7 +219,7 @@ def _categories(stored: dict[str, Any], own: tuple[Any, ...], column: Any) -> An
     names = [str(name) for name in own]
     if np.cumsum([0, *map(len, names)]).tolist() == offsets and "".join(names).encode().startswith(text):
         return own
-    raise DataError(
+    raise UnsupportedError(
         f"XGBoost garbles category names that are not ASCII, so column {column!r} must have exactly the "
         f"categories of training, in the same order. It has {listing(own)}."
     )

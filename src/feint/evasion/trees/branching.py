@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from feint.evasion.trees.cells import score
-from feint.evasion.trees.compiling import inlined, kernel, leaf_kernel
+from feint.evasion.exact.compiling import inlined, kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem, Proof, Task, Trees
 from feint.evasion.trees.local_search import improve
 from feint.evasion.trees.relaxation import relax
 from feint.evasion.trees.restriction import NO_CUT, SUMMING, restrict
+from feint.evasion.trees.scoring import score
 
 _GAP = 1e-9  # summed costs that differ by less than this share count as equal
 _LOOK_STEPS, _ROOT_STEPS, _NODE_STEPS = 10, 300, 26

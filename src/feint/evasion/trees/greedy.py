@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from feint.evasion.trees.cells import locate, score
-from feint.evasion.trees.compiling import entry_point, kernel
-from feint.evasion.trees.layout import Cells, Problem, Trees
+from feint.evasion.exact.cells import Cells, locate
+from feint.evasion.exact.compiling import entry_point, kernel
+from feint.evasion.trees.layout import Problem, Trees
 from feint.evasion.trees.local_search import score_moves
 from feint.evasion.trees.restriction import tolls
+from feint.evasion.trees.scoring import score
 
 
 @entry_point

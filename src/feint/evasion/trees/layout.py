@@ -5,23 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Cells(NamedTuple):
-    """Where each cell lies, and what a move into it costs. Settings are by feature, as in `Limits`."""
-
-    start: np.ndarray  # by feature: its first cell
-    high: np.ndarray  # by cell; NaN for the cell of missing values
-    first: np.ndarray  # by cell: its lowest legal value, or NaN
-    last: np.ndarray
-    rises: np.ndarray
-    falls: np.ndarray
-    switches: np.ndarray
-    weight: np.ndarray
-    unit: np.ndarray
-    missing_cost: np.ndarray
-    max_change: np.ndarray
-    max_ratio: np.ndarray
-
-
 class Trees(NamedTuple):
     """The whole model, which scores a row with the library's own arithmetic."""
 
@@ -31,14 +14,15 @@ class Trees(NamedTuple):
     roots: np.ndarray
     cut: np.ndarray  # by node
     children: np.ndarray  # at 2 * node + side; -1 below a leaf
-    values: np.ndarray  # these five as in `Tally`
+    values: np.ndarray  # these five as in `TreeEnsemble`
     start: np.ndarray
     output: np.ndarray
     divisor: float
     single: bool  # whether sums are rounded to float32
-    plus: np.ndarray  # these three as in `Boundary`
+    plus: np.ndarray  # these four as in `Boundary`
     minus: np.ndarray
     offset: np.ndarray
+    soft: bool
 
 
 class Problem(NamedTuple):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from feint.evasion.trees.cells import mark_sides
-from feint.evasion.trees.compiling import kernel, leaf_kernel
+from feint.evasion.exact.compiling import kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem
 from feint.evasion.trees.restriction import worst_condition
+from feint.evasion.trees.scoring import mark_sides
 
 _PATIENCE = 6
 

@@ -8,7 +8,7 @@ constants here affect speed alone.
 
 import numpy as np
 
-from feint.evasion.trees.compiling import kernel, leaf_kernel
+from feint.evasion.exact.compiling import kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem, Proof
 
 _TREE_MEMORY, _FEATURE_MEMORY = 0.67, 0.8  # steps follow running averages of both sides' choices

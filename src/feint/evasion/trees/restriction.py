@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feint.evasion.trees.compiling import kernel, leaf_kernel
+from feint.evasion.exact.compiling import entry_point, kernel, leaf_kernel
 from feint.evasion.trees.layout import Problem, Proof
 
 SUMMING = 1e-12
@@ -44,6 +44,18 @@ def restrict(
     if worst_condition(least) > goal:
         return False, problem
     return True, _renumber(trees, cost, additive)
+
+
+@entry_point
+def reachable(problem: Problem, cutoff: float, additive: bool) -> Problem:
+    """Only the nodes that a row can reach within the cutoff, on the same cells. Its own cells must cost 0."""
+    limit, extra, nothing = cutoff * (1 + SUMMING), np.empty(len(problem.cost)), np.empty(0)
+    for cell in range(len(extra)):
+        extra[cell] = problem.cost[cell] * additive if problem.cost[cell] <= limit else np.inf
+    toll = tolls(problem.view_start, problem.slot_cell, extra)
+    return _prune_trees(
+        problem, Proof(-np.inf, nothing, nothing, nothing, nothing, 0.0, 0.0), toll, toll, limit, np.inf
+    )[0]
 
 
 @leaf_kernel

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from feint.evasion.exact.cells import Cells, locate, price_cells
+from feint.evasion.exact.compiling import entry_point, kernel, leaf_kernel
 from feint.evasion.trees.branching import branch_and_bound, just_under
-from feint.evasion.trees.cells import locate, price_cells
-from feint.evasion.trees.compiling import entry_point, kernel, leaf_kernel
-from feint.evasion.trees.layout import Cells, Problem, Task, Trees
+from feint.evasion.trees.layout import Problem, Task, Trees
 
 # Quick looks widen the limit until one finds an evasion, and then narrow it. A full search follows. If that
 # runs out, what is left of the allowance goes to lower limits, which are easier to rule out.

@@ -10,7 +10,7 @@ import numpy as np
 
 from feint.evasion.trees.grid import Grid
 from feint.evasion.trees.layout import Problem
-from feint.models.tally import Boundary
+from feint.models.links import Boundary
 
 _EXACT_GRAIN = 2.0**-20  # shares of a vote that are multiples of this add up without rounding
 
@@ -21,40 +21,30 @@ class Whole(NamedTuple):
     goal: float  # a score above this does not evade
 
 
-def rounding(grid: Grid) -> float:
-    """The most by which a sum of the library's can differ from the true one: half a unit of each partial sum."""
-    tally, unit = grid.ensemble.tally, float(np.finfo(grid.ensemble.tally.dtype).eps) / 2
-    partial_sums = [
-        abs(tally.start[output]) + np.cumsum(grid.leaf_sizes[grid.output == output])
-        for output in np.unique(grid.output)
-    ]
-    return max(unit * float(sums.sum()) * math.exp(unit * len(sums)) for sums in partial_sums)
-
-
 def whole_problem(grid: Grid, boundary: Boundary) -> Whole:
-    tally = grid.ensemble.tally
-    size = 2 * (float(grid.leaf_sizes.sum()) + float(np.abs(tally.start).max()))
+    model = grid.ensemble
+    size = 2 * (float(grid.leaf_sizes.sum()) + float(np.abs(model.start).max()))
     guard = 1e-10 * size  # for the rounding of the bound's own float64 arithmetic
-    start = np.append(tally.start, 0)
+    start = np.append(model.start, 0)
     # Where each tree serves one class, the conditions share the winner's trees.
-    sharing = len(boundary.plus) > 1 and tally.values.shape[1] == 1
+    sharing = len(boundary.plus) > 1 and model.values.shape[1] == 1
     groups = [-_leaves_of(grid, boundary.minus[0]) * sharing] * (len(boundary.plus) > 1)
     constants = [0.0] * len(groups)
     for plus, minus, offset in zip(boundary.plus, boundary.minus, boundary.offset, strict=True):
         rising, falling = _leaves_of(grid, plus), _leaves_of(grid, minus) * (not sharing)
         limit = float(np.clip(boundary.limit + offset, -size - 1, size + 1))
-        values, most = rising - falling, limit * tally.divisor - start[plus] + start[minus]
-        if tally.votes:
+        values, most = rising - falling, limit * model.divisor - start[plus] + start[minus]
+        if model.votes:
             values, most = _count_votes(grid, rising, falling, limit)
         groups.append(values)
         constants.append(-most)
-    slack = 0 if tally.votes else rounding(grid) * (1 if boundary.decides_alone else 2)
+    slack = 0 if model.votes else grid.rounding * (1 if boundary.decides_alone else 2)
     return Whole(_problem(grid, groups, constants), guard / 2, guard + slack)
 
 
 def _leaves_of(grid: Grid, output: int) -> np.ndarray:
     """What each node adds to one sum."""
-    values, added = grid.ensemble.tally.values, np.zeros(len(grid.cut))
+    values, added = grid.ensemble.values, np.zeros(len(grid.cut))
     for column in range(values.shape[1]):
         if (adds := grid.output + column == output).any():
             added += np.where(adds[grid.tree] & grid.is_leaf, values[:, column], 0)
@@ -69,7 +59,7 @@ def _count_votes(
     Forests tie often. An allowance for rounding would leave all tied rows to be tried one by one, so it goes
     only to the leaves whose sums can round, and the other sums are judged exactly.
     """
-    values, trees = rising - falling, grid.ensemble.tally.divisor
+    values, trees = rising - falling, grid.ensemble.divisor
     inexact = (rising / _EXACT_GRAIN != np.round(rising / _EXACT_GRAIN)) | (
         falling / _EXACT_GRAIN != np.round(falling / _EXACT_GRAIN)
     )
@@ -81,7 +71,7 @@ def _count_votes(
     most = offset + (math.floor((limit * trees - offset) / grain) + 1) * grain
     while most / trees > limit:
         most -= grain
-    return values - inexact * (grain + 4 * rounding(grid)), most
+    return values - inexact * (grain + 4 * grid.rounding), most
 
 
 def _problem(grid: Grid, groups: list[np.ndarray], constants: list[float]) -> Problem:
@@ -99,10 +89,10 @@ def _problem(grid: Grid, groups: list[np.ndarray], constants: list[float]) -> Pr
         leaf.append(values[children])
         constant[g] += values[all_roots].sum()
     return Problem(
-        feature_id=np.arange(len(grid.columns), dtype=np.int32),
-        cell_start=grid.cells.start,
-        cell_id=np.arange(len(grid.low), dtype=np.int32),
-        cost=np.empty(len(grid.low)),
+        feature_id=np.arange(len(grid.partition.columns), dtype=np.int32),
+        cell_start=grid.partition.start,
+        cell_id=np.arange(len(grid.partition.low), dtype=np.int32),
+        cost=np.empty(len(grid.partition.low)),
         view_start=grid.view_start,
         view_feature=grid.view_feature,
         slot_cell=grid.slot_cell,
@@ -113,7 +103,7 @@ def _problem(grid: Grid, groups: list[np.ndarray], constants: list[float]) -> Pr
         child=np.concatenate(child),
         leaf=np.concatenate(leaf),
         price=np.zeros(sum(map(len, leaf))),
-        cheapest=np.empty(len(grid.columns), dtype=np.int32),
+        cheapest=np.empty(len(grid.partition.columns), dtype=np.int32),
         constant=constant,
         spent=0.0,
     )

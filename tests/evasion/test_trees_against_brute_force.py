@@ -8,57 +8,9 @@ from hypothesis import strategies as st
 from support import models
 from support.brute_force import Oracle, around, assert_sound
 
+from support.properties import check, maybe, noisy_labels, numeric_features, seeds
 import feint
 from feint.evasion import Milp, TreeExact
-
-NORMS = ["l0", "l1", "l2", "linf"]
-seeds = st.integers(0, 10**6)
-maybe = lambda *values: st.sampled_from([None, None, *values])  # noqa: E731
-
-
-@st.composite
-def numeric_features(draw, steps=(None, 0.5, 1, 2), blanks=True):
-    shared = {
-        "move": draw(st.sampled_from(["any", "any", "any", "up", "down", "fixed"])),
-        "cost": draw(st.sampled_from([1, 1, 0.3, 2, 7, 0])),
-        "missing_cost": draw(maybe(0.25, 3)) if blanks else None,
-    }
-    if draw(st.integers(0, 7)) == 0:
-        return feint.Feature(values=draw(st.lists(st.integers(-2, 4), min_size=1, max_size=4)), **shared)
-    return feint.Feature(
-        step=draw(st.sampled_from(steps)),
-        min=draw(maybe(-1, 0, 1)),
-        max=draw(maybe(1, 2, 3)),
-        unit=draw(st.sampled_from([1, 4, 0.1])),
-        max_change=draw(maybe(1, 2.5)),
-        max_ratio=draw(maybe(0.5, 2)),
-        **shared,
-    )
-
-
-def noisy_labels(numbers, random):
-    numbers = np.nan_to_num(numbers, nan=1.5)
-    signal = np.sin(numbers * random.normal(size=numbers.shape[1])) @ random.normal(size=numbers.shape[1])
-    signal = signal + 0.4 * signal.std() * random.normal(size=len(signal))
-    return (signal.argsort().argsort() >= random.integers(len(signal) // 3, 2 * len(signal) // 3)).astype(int)
-
-
-def check(model, X, options, features, data, attack=None, complete=True):
-    norm, positive = data.draw(st.sampled_from(NORMS)), data.draw(st.sampled_from([1, 1, 0]))
-    threshold, budget = data.draw(maybe(0.5, 0.25, 0.7)), data.draw(maybe(0, 0.5, 1, 3))
-
-    def passes(rows):
-        if threshold is None:
-            return model.predict(rows) != positive
-        return model.predict_proba(rows)[:, positive].astype(float) < threshold
-
-    names = X.columns if isinstance(X, pd.DataFrame) else range(X.shape[1])
-    threat = feint.Threat(norm=norm, budget=budget, features=dict(zip(names, features, strict=True)))
-    result = feint.evade(model, X, threat, positive=positive, threshold=threshold, attack=attack)
-    oracle = Oracle(X, options, passes)
-    optimum = [oracle.cheapest(row, features, norm, oracle.answers) for row in range(len(X))]
-    assert_sound(result, X, threat, optimum, passes, complete)
-    assert ((result.table["status"] == "missed") == passes(X)).all()
 
 
 @pytest.mark.parametrize("library", models.LIBRARIES)

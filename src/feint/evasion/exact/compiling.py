@@ -62,8 +62,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 def _digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    compiled = (text for text in sources if b"_kernel" in text or b"@kernel" in text or b"kernels." in text)
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
+    compiled = (text for text in sources if b"exact.compiling import" in text or b"compiled kernels" in text)
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 

@@ -1,0 +1,36 @@
+"""Shares, means and medians, each with its 95% confidence interval."""
+
+import math
+
+import numpy as np
+from scipy.special import bdtr
+
+_Z = 1.959963984540054
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """How many equal rows would give the same precision (Kish)."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def share_interval(share: float, rows: float) -> tuple[float, float]:
+    """Wilson's interval, which stays honest at 0, at 1 and on few rows."""
+    centre = share + _Z**2 / (2 * rows)
+    reach = _Z * math.sqrt(max(share * (1 - share), 0) / rows + _Z**2 / (4 * rows**2))
+    low, high = ((centre + side * reach) / (1 + _Z**2 / rows) for side in (-1, 1))
+    return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
+
+
+def median(values: np.ndarray) -> float:
+    """Infinite values count as large ones."""
+    ordered = np.sort(values)
+    return float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2)
+
+
+def median_interval(lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
+    """By order statistics, for non-negative values known only between bounds. Too few rows give 0 to infinity."""
+    rows = len(lower)
+    outside = int((bdtr(np.arange(rows), rows, 0.5) <= 0.025).sum())
+    if outside == 0:
+        return 0.0, math.inf
+    return float(np.sort(lower)[outside - 1]), float(np.sort(upper)[rows - outside])

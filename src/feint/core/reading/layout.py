@@ -1,0 +1,62 @@
+"""Finds the table in a sheet of cells, and gives its columns the types that a clean file would."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from feint.core.errors import DataError, listing
+from feint.core.spelling import plain
+
+HEADER_LINES = 50
+"""How far down the header is looked for."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file cannot say about itself."""
+
+    encoding: str = "utf-8-sig"
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+
+def find_header(rows: list[list[str]], label: str) -> int:
+    """The first full-width row that names the label. Titles above it are narrower."""
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    wide = [i for i, width in enumerate(widths) if width > max(widths) / 2]
+    named = [i for i in wide if any(plain(cell) == plain(label) for cell in rows[i])]
+    return (named or wide or [0])[0]
+
+
+def tidy(table: pd.DataFrame, header: list[str], dialect: Dialect) -> pd.DataFrame:
+    """Drop empty rows and columns, trim spaces, and return to NumPy's dtypes."""
+    names = [name.strip() for name in header]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise DataError(f"The header names {listing(repeated)} more than once. Rename or remove the repeats.")
+    columns = {}
+    for name, (own, column) in zip(names + [""] * table.shape[1], table.items(), strict=False):
+        if column.dtype.kind == "O":
+            column = column.astype("string").str.strip()
+            column = column.mask(column.isin(["", *dialect.missing]))
+        if name or column.notna().any():
+            columns[name or own] = column
+    table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
+    return pd.DataFrame({name: _narrow(column) for name, column in table.items()})
+
+
+def _narrow(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "O" and column.notna().any():
+        try:
+            column = pd.to_numeric(column)
+        except ValueError:
+            flags = column.str.casefold().map({"true": True, "false": False})
+            if flags.notna().all():
+                return flags.astype(bool)
+            return pd.Series(column.to_numpy(dtype=object, na_value=np.nan))
+    if column.dtype.kind in "mM":
+        return column
+    return column.astype(
+        np.float64 if column.isna().any() else getattr(column.dtype, "numpy_dtype", column.dtype)
+    )

@@ -1,0 +1,175 @@
+"""An audit as plain data: all that `results.json` holds, and all that the report is drawn from."""
+
+import json
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from feint.core.errors import DataError
+
+FORMAT_VERSION = 1
+
+
+def _revive(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary holds only numbers and more summaries, so any text in it is an infinity."""
+    return {
+        key: _revive(value) if isinstance(value, dict) else float(value) if isinstance(value, str) else value
+        for key, value in summary.items()
+    }
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Rows(_Part):
+    """One entry for each malicious row."""
+
+    row: list[int]  # the position in the input
+    index: list[int | str] | None  # the input's index, if it is not the positions
+    status: list[str]
+    lower: list[float]
+    upper: list[float]
+    queries: list[int]
+    method: list[str]
+    at_budget: list[Literal["missed", "evaded", "proved_safe", "open", ""]]
+
+
+class Column(_Part):
+    name: int | str
+    dtype: str
+    categories: list[Any] | None = None
+    values: list[Any]  # None where missing
+
+
+class Change(_Part):
+    column: str
+    before: Any
+    after: Any
+    cost: float
+
+
+class Showcase(_Part):
+    """One evasion, chosen to be typical."""
+
+    row: int
+    cost: float
+    exact: bool
+    score_before: float
+    score_after: float
+    changes: list[Change]
+
+
+class Examples(_Part):
+    row: list[int]
+    columns: list[Column]
+    showcases: list[Showcase]
+
+
+class Use(_Part):
+    """How the cheapest evasions use one column."""
+
+    column: str
+    rows: int
+    raised: int
+    lowered: int
+    by_a_hair: int
+
+
+class Curves(_Part):
+    """The clean ROC and precision-recall curves, thinned for drawing."""
+
+    false_positive_rate: list[float]
+    recall: list[float]
+    precision: list[float]
+    roc_auc: float
+    average_precision: float
+
+
+class Outcome(_Part):
+    """Shares of the sampled rows, under a changed threat."""
+
+    columns: list[str]
+    proved_safe: float
+    open: float
+    cost_factor: float | None = None  # None if the columns were frozen
+
+
+class Advice(_Part):
+    rows: int
+    budget: float
+    baseline: Outcome
+    frozen: list[Outcome]  # one column at a time
+    plan: list[Outcome]  # each freezes one column more
+    repriced: list[Outcome]
+
+
+class Evasion(_Part):
+    rows: Rows
+    examples: Examples | None  # None when redacted
+    uses: list[Use]
+    hair_rows: list[int]
+    rule_breakers: list[int]
+    curves: Curves | None
+    advice: Advice | None
+
+
+class NotRun(_Part):
+    what: str
+    why: str
+
+
+class Record(_Part):
+    format_version: Literal[1] = 1
+    versions: dict[str, str]
+    hashes: dict[str, str | None]
+    seed: int
+    model: str
+    data: str | None
+    classes: list[Any]
+    malicious: str  # what the report calls those rows
+    goal: dict[Literal["positive", "benign"], Any]  # in the model's classes
+    threshold: float | None
+    threat: dict[str, Any]
+    threat_inferred: bool
+    threat_has_valid: bool
+    features: dict[str, dict[str, Any]]  # what applied to each of the model's columns
+    by: str | None
+    weight: str | None
+    summary: Annotated[dict[str, Any], AfterValidator(_revive)]
+    evasion: Evasion
+    notes: list[str]
+    not_run: list[NotRun]
+
+    def redacted(self) -> Self:
+        rows = self.evasion.rows.model_copy(update={"index": None})
+        return self.model_copy(
+            update={"evasion": self.evasion.model_copy(update={"examples": None, "rows": rows})}
+        )
+
+    def to_json(self) -> str:
+        return strict_json(self.model_dump())
+
+    @classmethod
+    def from_json(cls, text: bytes, source: object) -> Self:
+        try:
+            data = json.loads(text)
+            if data["format_version"] > FORMAT_VERSION:
+                raise DataError(f"{source} was written by a later Feint. Upgrade to read it.")
+            return cls.model_validate(data)
+        except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError):
+            raise DataError(f"{source} is damaged, or is not Feint's. Run the audit again.") from None
+
+
+def strict_json(data: Any, indent: int | None = None) -> str:
+    """JSON that any parser reads: infinity is "inf", and NaN is null."""
+    return json.dumps(_finite(data), allow_nan=False, indent=indent, default=str)
+
+
+def _finite(data: Any) -> Any:
+    if isinstance(data, float):
+        return data if math.isfinite(data) else None if math.isnan(data) else str(data)
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    return [_finite(value) for value in data] if isinstance(data, list | tuple) else data

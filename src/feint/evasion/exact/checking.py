@@ -1,0 +1,81 @@
+"""Checks an imported model against its source, on the user's rows and on rows at the edges of its cells."""
+
+from typing import Protocol
+
+import numpy as np
+
+from feint.core.errors import UnsupportedError
+from feint.core.table import Table
+from feint.evasion.exact.partition import Partition
+from feint.evasion.goal import Goal
+from feint.models.links import Boundary
+
+_EDGE_ROWS = 96
+
+
+class Imported(Protocol):
+    @property
+    def partition(self) -> Partition: ...
+
+    def sums(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model's sums for some rows, and by row how far from them rounding could take the library's."""
+
+
+class Check:
+    """The source model's answers for those rows, beside our own sums. The user's rows come first."""
+
+    def __init__(self, imported: Imported, table: Table, goal: Goal, given: np.ndarray) -> None:
+        rows = np.resize(np.arange(len(table)), _EDGE_ROWS)
+        numbers = _onto_edges(imported.partition, table.numbers[rows])
+        probes = table.rebuild(rows, numbers)
+        self.goal, self.given = goal, np.concatenate([given, goal.classes_given(probes)])
+        if table.numbers.size > 10**6 or table.is_sparse:
+            theirs = np.vstack([goal.detector.raw(table.source), goal.detector.raw(probes)])
+        else:  # one call fewer matters more than the copy
+            theirs = goal.detector.raw(
+                table.rebuild(np.append(np.arange(len(table)), rows), np.vstack([table.numbers, numbers]))
+            )
+        self.sums, self.rounding = map(
+            np.concatenate, zip(*map(imported.sums, (table.numbers, numbers)), strict=True)
+        )
+        gaps = np.abs(self.sums - theirs).max(axis=1) if theirs.shape == self.sums.shape else np.inf
+        if wrong := np.count_nonzero(~(gaps <= self.rounding)):
+            raise mismatch(goal, f"its scores differ by up to {np.max(gaps):.3g}, on {wrong} rows")
+        self.bit_exact = not np.any(gaps)
+
+    def confirm(self, boundaries: list[Boundary], evades: np.ndarray) -> None:
+        """The rows that evade must be those that meet one of the boundaries."""
+        error = 0 if self.bit_exact else 2 * self.rounding
+        scores = [(boundary.score(self.sums), boundary) for boundary in boundaries]
+        may = np.any([score - error <= boundary.limit for score, boundary in scores], axis=0)
+        must = np.any([score + error <= boundary.sure for score, boundary in scores], axis=0)
+        if wrong := int(np.where(evades, ~may, must).sum()):
+            raise mismatch(self.goal, f"it decides {wrong} rows otherwise than its scores say")
+
+
+def mismatch(goal: Goal, evidence: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"This {goal.detector.name} does not act as Feint read it: {evidence}. If it overrides predict, pass the "
+        "plain model and a threshold for a proof; otherwise please report this."
+    )
+
+
+def _onto_edges(partition: Partition, numbers: np.ndarray) -> np.ndarray:
+    """Move a third of the values to an end of a random cell, as near as their column's dtype allows."""
+    random, limits = np.random.default_rng(0), partition.limits
+    rows, features = np.nonzero(random.random((len(numbers), len(partition.columns))) < 1 / 3)
+    cells = random.integers(partition.start[features], partition.start[features + 1])
+    columns, inwards = partition.columns[features], np.where(random.random(len(cells)) < 0.5, -1, 1)
+    ends = np.where(inwards < 0, partition.high[cells], partition.low[cells])
+    # Logarithms and powers can differ in their last bit from one call to another.
+    curved = np.array([partition.is_curved(feature) for feature in range(len(partition.columns))], dtype=bool)
+    ends = ends + np.where(curved[features] & np.isfinite(ends), inwards * 1e-9 * (np.abs(ends) + 1e-3), 0)
+    ends = limits.stored_beside(columns, ends, inwards)
+    kinds = np.array([dtype.kind for dtype in limits.table.dtypes], dtype="U1")[columns]
+    ends = np.where(kinds == "f", ends, np.where(inwards < 0, np.floor(ends), np.ceil(ends)))
+    ends = np.where(kinds == "b", np.clip(ends, 0, 1), ends)
+    inside = ~(ends < partition.low[cells]) & ~(ends > partition.high[cells])
+    usable = inside & ~partition.refused[cells] & ~(np.abs(ends) > np.where(kinds == "f", 1e29, 2.0**53))
+    numbers = numbers.copy()
+    numbers[rows[usable], columns[usable]] = ends[usable]
+    return numbers

@@ -1,0 +1,180 @@
+"""Cuts each column that matters into cells: ranges of values on which the model is constant, or a straight line."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from feint.core.errors import UnsupportedError
+from feint.core.limits import Limits
+from feint.evasion.exact.cells import Cells
+from feint.models.floats import point_edges
+from feint.models.forms import Form, LinearModel
+from feint.models.signals import NO_EDGES, Monotone, Signal, Trace, pull_edges
+
+UNSEEN = "<unseen>"
+"""Stands for every category that the model has not met."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A *feature* is a column that the model or a rule uses. Its cells ascend, with one for missing values last."""
+
+    form: Form
+    limits: Limits  # its table holds every category that matters
+    columns: np.ndarray  # by feature: its position in the table
+    inputs: list[list[int]]  # by feature: the model's inputs that come from it
+    traces: list[Trace]  # by feature: a value from each cell
+    start: np.ndarray  # by feature: its first cell
+    low: np.ndarray  # by cell; NaN for the cell of missing values
+    high: np.ndarray
+    refused: np.ndarray  # by cell: whether the model raises an error on it
+    first: np.ndarray  # by cell: its lowest legal value, or NaN
+    last: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        form: Form,
+        limits: Limits,
+        cuts: Mapping[int, np.ndarray],
+        more: Mapping[int, np.ndarray] | None = None,
+    ) -> Self:
+        """`cuts` holds the edges of each input that matters, and `more` any others, by column."""
+        by_column: dict[int, list[int]] = defaultdict(list)
+        for i, signal in enumerate(form.inputs):
+            by_column[signal.column].append(i)
+        ruled = np.flatnonzero(limits.rules[:, :-1].any(axis=0)).tolist()
+        columns = sorted({form.inputs[i].column for i in cuts} | set(ruled))
+        inputs = [by_column[j] for j in columns]
+        edges = [_edges(form, own, cuts) for own in inputs]
+        limits = limits.with_levels(
+            {
+                j: _more_levels(form, limits, j, [form.inputs[i] for i in own], at)
+                for j, own, at in zip(columns, inputs, edges, strict=True)
+                if j in limits.table.levels
+            }
+        )
+        table = limits.table
+        blanks = np.isnan(table.numbers).any(axis=0) | np.isfinite(limits.missing_cost)
+        lows, highs, traces, refusals = [NO_EDGES], [NO_EDGES], [], [np.empty(0, dtype=bool)]
+        for j, own, at in zip(columns, inputs, edges, strict=True):
+            if j in table.levels:
+                low = high = np.arange(len(table.levels[j]), dtype=np.float64)
+            else:
+                listed = point_edges(limits.values[j]) if j in limits.values else NO_EDGES
+                high = np.unique(np.concatenate([at, listed, (more or {}).get(j, NO_EDGES), [np.inf]]))
+                low = np.concatenate([[-np.inf], np.nextafter(high[:-1], np.inf)])
+            if blanks[j]:
+                low, high = np.append(low, np.nan), np.append(high, np.nan)
+            trace = Trace(table.values(j, np.minimum(np.maximum(low, 0), high)))
+            for i in own:
+                code = trace[form.inputs[i]].astype(np.float64, copy=False)
+                trace.refused |= (
+                    np.abs(code) > form.largest if form.accepts_missing else ~(np.abs(code) <= form.largest)
+                )
+            lows.append(low), highs.append(high), traces.append(trace), refusals.append(trace.refused)  # type: ignore[func-returns-value]
+        low, high, refused = np.concatenate(lows), np.concatenate(highs), np.concatenate(refusals)
+        sizes = [len(each) for each in lows[1:]]
+        positions = np.array(columns, dtype=np.int64)
+        reach = np.maximum(low, -form.largest), np.minimum(high, form.largest)
+        first, last = limits.legal_range(np.repeat(positions, sizes), *reach)
+        first[refused] = last[refused] = np.nan
+        return cls(form, limits, positions, inputs, traces, starts(sizes), low, high, refused, first, last)
+
+    def cells(self, limits: Limits) -> Cells:
+        """The cells at the prices of a threat, which may differ from the first in what is frozen, and in costs."""
+        own = self.columns
+        return Cells(
+            start=self.start,
+            high=self.high,
+            first=self.first,
+            last=self.last,
+            rises=limits.rises[own],
+            falls=limits.falls[own],
+            switches=limits.switches[own],
+            weight=limits.weight[own],
+            unit=limits.unit[own],
+            missing_cost=limits.missing_cost[own],
+            takes_blank=np.isnan(self.high[self.start[1:] - 1]) & ~self.refused[self.start[1:] - 1],
+            max_change=limits.max_change[own],
+            max_ratio=limits.max_ratio[own],
+            step=self.limits.step_ratios[own],
+            single=self.limits.precision[own] > np.finfo(np.float64).eps,
+        )
+
+    def is_curved(self, feature: int) -> bool:
+        steps = (step for i in self.inputs[feature] for step in self.form.inputs[i].steps)
+        return any(isinstance(step, Monotone) and np.isnan(step.gradient) for step in steps)
+
+    def values(self, numbers: np.ndarray) -> np.ndarray:
+        """The table's numbers, by feature, laid out for the kernels."""
+        values = np.ascontiguousarray(
+            numbers if len(self.columns) == numbers.shape[1] else numbers[:, self.columns]
+        ).view()
+        values.flags.writeable = False
+        return values
+
+    def with_values(self, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if len(self.columns) == numbers.shape[1]:
+            return values
+        numbers = numbers.copy()
+        numbers[:, self.columns] = values
+        return numbers
+
+    def nearest(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The cheapest legal value in each chosen cell."""
+        low, high = self.low[chosen], self.high[chosen]
+        moves = np.nonzero(~(((low <= values) & (values <= high)) | (np.isnan(values) & np.isnan(low))))
+        moved = values.copy()
+        moved[moves] = np.clip(
+            np.nan_to_num(values[moves]), self.first[chosen[moves]], self.last[chosen[moves]]
+        )
+        return moved
+
+    def inset(self, values: np.ndarray, moved: np.ndarray, chosen: np.ndarray, share: float) -> np.ndarray:
+        """The same moves, made longer by a share where the value is continuous and its cell has room."""
+        moves = np.nonzero(np.abs(moved - values) > 0)
+        columns, cells, old, new = self.columns[moves[1]], chosen[moves], values[moves], moved[moves]
+        further = np.clip(
+            self.limits.stored(columns, new + share * (new - old)), self.first[cells], self.last[cells]
+        )
+        fits = (self.limits.step[columns] == 0) & (np.abs(further - new) <= 2 * share * np.abs(new - old))
+        moved = moved.copy()
+        moved[moves] = np.where(fits & np.isfinite(old), further, new)
+        return moved
+
+
+def starts(sizes: Any) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+
+
+def _edges(form: Form, inputs: list[int], cuts: Mapping[int, np.ndarray]) -> np.ndarray:
+    wanted: dict[Signal, np.ndarray] = {}
+    for i in inputs:
+        wanted[form.inputs[i]] = np.append(wanted.get(form.inputs[i], NO_EDGES), cuts.get(i, NO_EDGES))
+    return pull_edges(wanted)
+
+
+def _more_levels(
+    form: Form, limits: Limits, column: int, signals: list[Signal], edges: np.ndarray
+) -> list[Any]:
+    """Categories that no row holds, but that the model may treat in a way of their own."""
+    levels = list(limits.table.levels[column])
+    known = [category for signal in signals for category in signal.categories or ()]
+    numeric = all(isinstance(level, int | float) for level in levels + known)
+    if all(signal.categories is not None for signal in signals):
+        return [*known, max(levels + known, default=0) + 1 if numeric else UNSEEN]
+    if column in limits.values or not (limits.rises[column] or np.isfinite(limits.missing_cost[column])):
+        return known
+    if isinstance(form, LinearModel) or not numeric:
+        raise UnsupportedError(
+            f"The model reads the categories of column {limits.table.names[column]!r} as numbers, so there is no "
+            "end of them to try. For a proof, list its values in the threat, or make the column numeric."
+        )
+    edges = edges[np.abs(edges) < 2**53]
+    if all(isinstance(level, int) for level in levels):
+        return known + np.append(np.floor(edges), np.floor(edges) + 1).astype(np.int64).tolist()
+    return known + np.append(edges, np.nextafter(edges, np.inf)).tolist()

@@ -1,0 +1,192 @@
+"""Solves one row's programs, under cost limits that rise until one holds the optimum."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from feint.evasion.exact.cells import price_row
+from feint.evasion.exact.moves import destinations, moves_of_row
+from feint.evasion.exact.program import Program, Solution
+from feint.evasion.exact.target import Target
+from feint.evasion.job import EXACT
+from feint.evasion.trees.prepared import Prepared
+from feint.evasion.trees.restriction import reachable
+from feint.evasion.trees.scoring import score_cells
+
+_ATTEMPTS, _EXCLUSIONS = 60, 12
+_NORM_ORDERS = {"l0": 1, "l1": 1, "l2": 2, "linf": np.inf}
+
+
+@dataclass
+class RowSolver:
+    """Costs here are not squared."""
+
+    target: Target
+    trees: Prepared | None  # None for a linear model
+    i: int
+    nodes: int
+    lower: float = 0.0
+    upper: float = math.inf
+    values: np.ndarray | None = None
+    chosen: np.ndarray | None = None
+    excluded: list[np.ndarray] = field(
+        default_factory=list
+    )  # cells that pass only by the allowance for rounding
+    tangents: list[np.ndarray] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        target, limits = self.target, self.target.job.limits
+        self.row = target.rows[self.i]
+        self.moves = moves = moves_of_row(target.cells, target.values[self.i])
+        self.feature = np.repeat(np.arange(len(moves.start) - 1), np.diff(moves.start))
+        self.cost, self.rate, self.room = (
+            each[: len(self.feature)] for each in (moves.cost, moves.rate, moves.room)
+        )
+        self.rules = limits.rules[:, target.partition.columns]
+        self.allowed = (
+            limits.rule_excess(target.job.numbers(target.rows[self.i : self.i + 1]))[0] - limits.rules[:, -1]
+        )
+        self.valued = (self.rules.any(axis=0) | (self.trees is None))[self.feature]
+        self.order = _NORM_ORDERS[limits.threat.norm]
+        useful = self._useful_room()
+        # A linear model's free moves have no end, so cutting them short forfeits the proof.
+        self.complete = self.trees is not None or not ((self.rate == 0) & (self.room > useful)).any()
+        self.room = np.where(
+            self.valued,
+            np.where((self.rate > 0) & (self.trees is None), self.room, np.minimum(self.room, useful)),
+            0,
+        )
+
+    def run(self) -> None:
+        job = self.target.job
+        deadline, known = time.monotonic() + (job.seconds or math.inf), job.lower[self.row]
+        dearest = np.maximum.reduceat(
+            np.nan_to_num(self.cost + self.rate * self.room, posinf=0), self.moves.start[:-1]
+        )
+        ceiling = float(np.linalg.norm(np.append(dearest, 0), self.order)) * (1 + 1e-9)
+        top = min(ceiling, self.target.budget ** (1 / self.target.power), job.upper[self.row])
+        cutoff = min(top, 1.5 * known if known > 0 else 1.0 if self.trees is None else top)
+        hopeful = True
+        for _ in range(_ATTEMPTS):
+            solution = self._program(cutoff, hopeful).solve(self.nodes, deadline)
+            if hopeful and self.complete:
+                self.lower = max(
+                    self.lower,
+                    min(solution.lower, math.inf if cutoff >= ceiling else math.nextafter(cutoff, math.inf)),
+                )
+            cost = (
+                math.inf
+                if solution.costs is None
+                else float(np.linalg.norm(np.append(solution.costs, 0), self.order))
+            )
+            if (
+                self.order == 2
+                and solution.costs is not None
+                and solution.lower < cost * (1 - EXACT / 3)
+                and self._slides(solution)
+            ):
+                self.tangents.append(solution.costs)
+                self._keep(solution, cost)
+                cutoff = min(top, max(cutoff if solution.precise else 0, cost * (1 + EXACT)))
+            elif cost > cutoff * (1 + 1e-9):
+                if (
+                    cutoff >= top
+                    or time.monotonic() > deadline
+                    or (solution.costs is None and solution.lower < math.inf)
+                ):
+                    return
+                cutoff = min(top, cost * (1 + EXACT), 30 * cutoff or top)
+            elif not solution.precise and cost * (1 + 2 * EXACT) < cutoff:
+                self._keep(solution, cost)
+                cutoff = cost * (1 + EXACT)
+            elif self._keep(solution, cost) or not hopeful:
+                return
+            elif self.trees is not None and len(self.excluded) < _EXCLUSIONS:
+                self.excluded.append(self.moves.cell[solution.picked])
+            else:
+                hopeful, cutoff = False, min(top, 1.01 * cutoff)
+
+    def _slides(self, solution: Solution) -> bool:
+        """Whether the program prices some of these moves by tangents, and has none at them yet."""
+        known = any(np.allclose(costs, solution.costs, rtol=1e-9, atol=0) for costs in self.tangents)  # type: ignore[arg-type]
+        return bool((self.rate * self.room).any()) and not known
+
+    def _keep(self, solution: Solution, cost: float) -> bool:
+        """Remember a solution if the model's own arithmetic should pass it."""
+        target, chosen = self.target, self.moves.cell[solution.picked]
+        values = destinations(target.cells, self.moves, solution.picked, solution.further)
+        if self.trees is not None:
+            passes = score_cells(self.trees.trees, chosen) <= self.trees.boundary.limit
+        else:
+            sums, rounding = target.model.sums(
+                target.partition.with_values(target.job.numbers(self.row[None]), values[None])
+            )
+            passes = target.boundary.score(sums)[0] + rounding[0] <= target.boundary.sure
+        if passes and cost < self.upper:
+            self.upper, self.values, self.chosen = cost, values, chosen
+        return bool(passes)
+
+    def _program(self, cutoff: float, hopeful: bool) -> Program:
+        target, boundary = self.target, self.target.boundary
+        stay = np.arange(len(self.cost)) == self.moves.start[self.feature]
+        elsewhere = self.moves.cell[: len(stay)] != self.moves.cell[self.moves.start[self.feature]]
+        usable = (self.cost <= cutoff * (1 + 1e-12)) & (stay | elsewhere | self.valued)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            room = np.fmin(
+                self.room,
+                np.where(self.rate > 0, np.maximum(cutoff * (1 + 1e-12) - self.cost, 0) / self.rate, np.inf),
+            )
+        program = Program(
+            self.moves, usable, room, target.job.limits.step[target.partition.columns], target.job.threat.norm
+        )
+        for weights, most in zip(self.rules, self.allowed, strict=True):
+            program.add_rule(weights, most)
+        for costs in (
+            [np.full(program.features, cutoff / 4**k) for k in range(4)] + self.tangents
+            if self.order == 2
+            else ()
+        ):
+            program.add_tangents(costs)
+        softness = math.log(len(boundary.plus)) * boundary.soft
+        if self.trees is not None:
+            whole, squared = self.trees.whole, target.power == 2
+            cost = price_row(target.cells, target.values[self.i], squared)[1]
+            trees = reachable(
+                whole.problem._replace(cost=cost), min(cutoff**target.power, 1e300), target.additive
+            )
+            doubt = (
+                2 * (whole.goal - whole.aim)
+                + 1e-5
+                + softness
+                + self.trees.boundary.limit
+                - self.trees.boundary.sure
+            )
+            program.add_trees(trees, whole.goal - (0 if hopeful else doubt), self.excluded * hopeful)
+            return program
+        sums, slack = np.append(target.check.sums[self.row], 0), 2 * target.check.rounding[self.row]
+        residuals = np.zeros((program.features, len(sums)))
+        residuals[target.model.curved, :-1] = target.model.residuals(target.values[self.i : self.i + 1])[0]
+        for plus, minus, offset in zip(boundary.plus, boundary.minus, boundary.offset, strict=True):
+            score = sums[plus] - sums[minus] - offset
+            need = (
+                score - boundary.limit - slack
+                if hopeful
+                else score - boundary.sure + softness + slack + 1e-7 * abs(score)
+            )
+            program.add_line(
+                target.model.lines(plus, minus, hopeful), residuals[:, plus] - residuals[:, minus], need
+            )
+        return program
+
+    def _useful_room(self) -> np.ndarray:
+        """By move: further than any rule could push it, even through a chain of all the others."""
+        near = np.abs(np.nan_to_num(self.moves.near[: len(self.feature)]))
+        size, weights = np.maximum.reduceat(near, self.moves.start[:-1]) + 1, np.abs(self.rules)
+        if self.trees is None:
+            return 1e4 * size[self.feature]
+        for _ in weights:
+            pushed = (weights @ size + np.abs(self.allowed))[:, None] / np.where(weights > 0, weights, np.inf)
+            size = np.maximum(size, pushed.max(axis=0))
+        return 2 * size[self.feature]

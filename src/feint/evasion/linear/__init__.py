@@ -1,0 +1,1 @@
+"""Evasion of linear models."""

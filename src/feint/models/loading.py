@@ -1,0 +1,125 @@
+"""Loads a model from a file, or from `module:object`."""
+
+import importlib
+import re
+import sys
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from feint.core.errors import FeintError, ModelError, listing
+from feint.core.extras import require
+
+MOST_BYTES = 4 * 2**30
+
+# Types of the supported libraries that skops does not trust by itself.
+_TRUSTED = {
+    "catboost.core.CatBoostClassifier",
+    "collections.OrderedDict",
+    "imblearn.pipeline.Pipeline",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.tree._tree.Tree",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRFClassifier",
+}
+
+
+def load_model(source: str, trust: bool = False) -> Any:
+    """A file's kind is told from its first bytes. One that could run code is loaded only if trusted."""
+    path = Path(source)
+    if not path.is_file():
+        if re.fullmatch(r"[\w.]+:[\w.]+", source):
+            return _import(source)
+        raise ModelError(
+            f"There is no model file {source}. Check the path, or name one in code as module:object."
+        )
+    if path.stat().st_size > MOST_BYTES:
+        raise ModelError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB. Audit a smaller model.")
+    try:
+        return _load_file(path, trust)
+    except FeintError:
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        raise ModelError(
+            f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that the library that saved it is installed."
+        ) from error
+
+
+def _load_file(path: Path, trust: bool) -> Any:
+    with path.open("rb") as file:
+        head = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip(b" \r\n\t")
+    if head.startswith((b"tree\n", b"tree\r\n")):
+        text = path.read_text(encoding="utf-8-sig")
+        # LightGBM aborts the whole process on a tree that is cut short.
+        if "\nend of trees" not in text:
+            raise ModelError(f"{path} is cut short. Save the model again.")
+        text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+        return require("lightgbm", "lightgbm", "This model").Booster(model_str=text.lstrip())
+    if head.startswith(b"CBM1") or (head.startswith(b"{") and b'"features_info"' in head):
+        model = require("catboost", "catboost", "This model").CatBoostClassifier()
+        return model.load_model(str(path), format="cbm" if head.startswith(b"CBM1") else "json")
+    if head.startswith(b"{"):
+        content = bytearray(path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip(b" \r\n\t"))
+        if b"learner" in content:
+            return require("xgboost", "xgboost", "This model").Booster(model_file=content)
+    elif head.startswith(b"PK"):
+        return _load_skops(path, trust)
+    elif path.suffix.lower() == ".onnx":
+        return require("onnx", "onnx", "This model").load(path, load_external_data=False)
+    elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav"} & {
+        *map(str.lower, path.suffixes)
+    }:
+        if not trust:
+            raise ModelError(
+                f"{path} is a pickle, which can run any code as it loads. If you made it or trust whoever did, "
+                "add --trust. Otherwise ask for the library's own model file, or a skops file."
+            )
+        return _with_local_modules(lambda: importlib.import_module("joblib").load(path))
+    raise ModelError(
+        f"{path} is no model file that Feint knows. Give XGBoost's JSON or UBJ, LightGBM's text, CatBoost's own "
+        "file, ONNX, skops, a pickle, or module:object. The model comes before the data."
+    )
+
+
+def _load_skops(path: Path, trust: bool) -> Any:
+    import skops.io
+
+    unknown = skops.io.get_untrusted_types(file=path)
+    if not trust and (foreign := [name for name in unknown if name not in _TRUSTED]):
+        raise ModelError(
+            f"{path} holds types that could run code as they load: {listing(foreign)}. If you made it or trust "
+            "whoever did, add --trust."
+        )
+    return _with_local_modules(lambda: skops.io.load(path, trusted=unknown))
+
+
+def _import(source: str) -> Any:
+    module, _, name = source.partition(":")
+    try:
+        return reduce(getattr, name.split("."), _with_local_modules(lambda: importlib.import_module(module)))
+    except Exception as error:  # the user's module may raise anything
+        raise ModelError(
+            f"Cannot load {source}: {type(error).__name__}: {error}. Run Feint from the folder that holds the module."
+        ) from error
+
+
+def _with_local_modules(load: Any) -> Any:
+    """An installed command does not look in the working folder for modules, as `python script.py` would."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        return load()
+    finally:
+        sys.path.pop()

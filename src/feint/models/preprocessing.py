@@ -1,0 +1,245 @@
+"""Follows columns through scikit-learn's transformers, each of which acts on every column by itself."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+from sklearn import compose, feature_selection, frozen, impute, pipeline, preprocessing
+
+from feint.core.errors import UnsupportedError
+from feint.models import encoders
+from feint.models.floats import below, point_edges
+from feint.models.signals import Equals, Fill, Lookup, Monotone, Signal
+
+# Each rises on its domain, which starts where given. Those that are not concave or convex bend at 0.
+_RISING = {np.log1p: -1.0, np.log: 0.0, np.log2: 0.0, np.log10: 0.0, np.sqrt: 0.0}
+_RISING |= dict.fromkeys([np.exp, np.expm1, np.cbrt, np.tanh, np.arcsinh, np.arctan], -np.inf)
+
+
+def applies(step: Any) -> bool:
+    """Whether a pipeline's step acts at prediction. imbalanced-learn's samplers act only in training."""
+    return step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample")
+
+
+def follow(step: Any, signals: list[Signal], sample: Any) -> tuple[list[Signal], Any]:
+    """The signals of a transformer's outputs, and what it makes of some sample rows, from those of its inputs."""
+    if not applies(step):
+        return signals, sample
+    if isinstance(step, frozen.FrozenEstimator):
+        return follow(step.estimator, signals, sample)
+    if isinstance(step, pipeline.Pipeline):
+        for _, member in step.steps:
+            signals, sample = follow(member, signals, sample)
+        return signals, sample
+    rule = next((rule for kind, rule in _RULES.items() if isinstance(step, kind)), None)
+    if rule is None:
+        raise UnsupportedError(
+            f"Feint cannot prove through the pipeline's {type(step).__name__} step, which is not known to act on "
+            "each column by itself."
+        )
+    output = step.transform(sample.copy())
+    dtypes = set(output.dtypes) if isinstance(output, pd.DataFrame) else {getattr(output, "dtype", None)}
+    return rule(step, signals, sample, np.float32 if dtypes == {np.dtype("f4")} else np.float64), output
+
+
+def _columns(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    outputs = []
+    for name, member, _ in step.transformers_:
+        chosen = step._transformer_to_input_indices[name]
+        if len(chosen) and not (isinstance(member, str) and member == "drop"):
+            if isinstance(sample, pd.DataFrame) and hasattr(step, "feature_names_in_"):
+                chosen = sample.columns.get_indexer(step.feature_names_in_[chosen])
+            part = sample.iloc[:, chosen] if isinstance(sample, pd.DataFrame) else sample[:, chosen]
+            outputs += _weighted(step, name, *follow(member, [signals[j] for j in chosen], part))
+    return outputs
+
+
+def _union(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    kept = [
+        (name, member)
+        for name, member in step.transformer_list
+        if not (isinstance(member, str) and member == "drop")
+    ]
+    return [
+        signal for name, member in kept for signal in _weighted(step, name, *follow(member, signals, sample))
+    ]
+
+
+def _weighted(step: Any, name: str, signals: list[Signal], output: Any) -> list[Signal]:
+    if (weight := (step.transformer_weights or {}).get(name)) is None:
+        return signals
+    dtype = np.float32 if getattr(output, "dtype", None) == np.float32 else np.float64
+    return [
+        signal.then(Monotone(lambda x: x * weight, dtype, weight, falls=weight < 0)) for signal in signals
+    ]
+
+
+def _scaled(
+    signals: list[Signal], sample: Any, dtype: Any, centre: Any, scale: Any, **more: Any
+) -> list[Signal]:
+    def shift_and_divide(j: int, x: np.ndarray) -> np.ndarray:
+        if centre is not None:
+            x -= centre[j]
+        if scale is not None and hasattr(sample, "tocsr"):
+            x *= 1 / scale[j]
+        elif scale is not None:
+            x /= scale[j]
+        return x
+
+    return [
+        signal.then(
+            Monotone(partial(shift_and_divide, j), dtype, 1 if scale is None else 1 / float(scale[j]), **more)
+        )
+        for j, signal in enumerate(signals)
+    ]
+
+
+def _standard(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    working = np.float64 if hasattr(sample, "tocsr") else dtype
+    centre = step.mean_.astype(working) if step.with_mean else None
+    return _scaled(signals, sample, dtype, centre, step.scale_.astype(working) if step.with_std else None)
+
+
+def _robust(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    return _scaled(signals, sample, dtype, None if hasattr(sample, "tocsr") else step.center_, step.scale_)
+
+
+def _max_abs(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    ends = (-1.0, 1.0) if getattr(step, "clip", False) else (-np.inf, np.inf)
+    return _scaled(signals, sample, dtype, None, step.scale_, flat_outside=ends)
+
+
+def _min_max(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    def stretch_and_shift(j: int, x: np.ndarray) -> np.ndarray:
+        x *= step.scale_[j]
+        x += step.min_[j]
+        return x
+
+    ends = tuple(map(float, step.feature_range)) if step.clip else (-np.inf, np.inf)
+    return [
+        signal.then(Monotone(partial(stretch_and_shift, j), dtype, float(step.scale_[j]), flat_outside=ends))
+        for j, signal in enumerate(signals)
+    ]
+
+
+def _power(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    def box_cox(power: float, x: np.ndarray) -> np.ndarray:
+        return np.where(x <= 0, -np.inf, special.boxcox(x, power)).astype(dtype)
+
+    def yeo_johnson(power: float, x: np.ndarray) -> np.ndarray:
+        return np.asarray(stats.yeojohnson(x, power), dtype=dtype)
+
+    function, lowest = (box_cox, 0.0) if step.method == "box-cox" else (yeo_johnson, -np.inf)
+    powered = [
+        signal.then(Monotone(partial(function, power), dtype, lowest=lowest))
+        for signal, power in zip(signals, step.lambdas_, strict=True)
+    ]
+    return _standard(step._scaler, powered, sample, dtype) if step.standardize else powered
+
+
+def _quantile(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    if hasattr(sample, "tocsr"):
+        raise UnsupportedError(
+            "Feint cannot prove through a QuantileTransformer on sparse input, which skips zeros."
+        )
+    steps = (
+        Monotone(
+            partial(step._transform_col, quantiles=quantiles, inverse=False),
+            dtype,
+            kinks=np.append(
+                point_edges(np.unique(quantiles).astype(float)), quantiles[[0, -1]] + [1e-7, -1e-7]
+            ),
+            jumps=np.zeros(1),
+        )
+        for quantiles in step.quantiles_.T
+    )
+    return [signal.then(each) for signal, each in zip(signals, steps, strict=True)]
+
+
+def _function(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    if step.func is None:
+        return signals
+    if not isinstance(step.func, np.ufunc) or step.func not in _RISING or step.kw_args:
+        name = getattr(step.func, "__name__", repr(step.func))
+        raise UnsupportedError(
+            f"Feint cannot prove through the pipeline's FunctionTransformer({name}), which is not known to be "
+            "monotone. For a proof, pass a NumPy function itself, such as np.log1p."
+        )
+    # A function acts on each column of a DataFrame in that column's own precision.
+    by_column = isinstance(sample, pd.DataFrame) and not step.validate
+    dtypes = (
+        [step.func(sample.iloc[:0, j]).to_numpy().dtype for j in range(len(signals))] if by_column else None
+    )
+    return [
+        signal.then(
+            Monotone(step.func, dtypes[j] if dtypes else dtype, lowest=_RISING[step.func], kinks=np.zeros(1))
+        )
+        for j, signal in enumerate(signals)
+    ]
+
+
+def binarized(threshold: float, dtype: Any) -> Monotone:
+    return Monotone(lambda x: np.where(np.isnan(x), np.inf, x > threshold), dtype, 0.0, jumps=np.zeros(1))
+
+
+def _bins(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    def bin_of(edges: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(x), np.inf, np.searchsorted(edges[1:-1], x, side="right"))
+
+    outputs = []
+    for signal, edges, count in zip(signals, step.bin_edges_, step.n_bins_, strict=True):
+        binned = signal.then(Monotone(partial(bin_of, edges), dtype, 0.0, jumps=below(np.arange(1.0, count))))
+        outputs += (
+            [binned] if step.encode == "ordinal" else [binned.then(Equals(code)) for code in range(count)]
+        )
+    return outputs
+
+
+def _impute(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
+    values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
+    values = values.astype(dtype) if values.dtype.kind == "f" else values
+    filled = [
+        signals[j].then(Fill(step.missing_values, value))
+        for j, value in zip(kept, values.tolist(), strict=True)
+    ]
+    return filled + (_indicate(step.indicator_, signals, sample, dtype) if step.add_indicator else [])
+
+
+def _indicate(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    blank = pd.isna(step.missing_values)
+    marks = Lookup({} if blank else {step.missing_values: 1.0}, 0.0, 1.0 if blank else np.inf)
+    return [signals[j].then(marks) for j in step.features_]
+
+
+def _select(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
+    kept = [signals[j] for j in step.get_support(indices=True)]
+    return (
+        kept if step.__sklearn_tags__().input_tags.allow_nan else [s.then(Fill(np.nan, np.inf)) for s in kept]
+    )
+
+
+_RULES: dict[type, Callable[[Any, list[Signal], Any, Any], list[Signal]]] = {
+    compose.ColumnTransformer: _columns,
+    pipeline.FeatureUnion: _union,
+    preprocessing.StandardScaler: _standard,
+    preprocessing.RobustScaler: _robust,
+    preprocessing.MaxAbsScaler: _max_abs,
+    preprocessing.MinMaxScaler: _min_max,
+    preprocessing.PowerTransformer: _power,
+    preprocessing.QuantileTransformer: _quantile,
+    preprocessing.FunctionTransformer: _function,
+    preprocessing.KBinsDiscretizer: _bins,
+    preprocessing.Binarizer: lambda step, signals, _, dtype: [
+        s.then(binarized(step.threshold, dtype)) for s in signals
+    ],
+    preprocessing.OneHotEncoder: lambda step, signals, *_: encoders.one_hot(step, signals),
+    preprocessing.OrdinalEncoder: lambda step, signals, *_: encoders.ordinal(step, signals),
+    preprocessing.TargetEncoder: lambda step, signals, *_: encoders.target(step, signals),
+    impute.SimpleImputer: _impute,
+    impute.MissingIndicator: _indicate,
+    feature_selection.SelectorMixin: _select,
+}

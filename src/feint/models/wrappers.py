@@ -1,0 +1,182 @@
+"""Estimators that hold another: pipelines, searches, frozen models, thresholds and calibration."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline as SklearnPipeline
+
+from feint.core.errors import UnsupportedError
+from feint.core.table import Table
+from feint.models.detector import Detector, both_sides, unfitted
+from feint.models.estimator import Estimator
+from feint.models.forms import Form
+from feint.models.links import Boundary, Decided, Link, Margin, Rising
+from feint.models.preprocessing import applies, follow
+from feint.models.recognise import as_detector
+from feint.models.signals import Signal
+
+
+class _Wrapper(Estimator):
+    """It answers for itself, and takes its sums from the model inside."""
+
+    inner: Detector
+
+    def _hold(self, held: Any) -> None:
+        self.inner = as_detector(held)
+        self.width, self.names = self.inner.width, self.inner.names
+
+    def category_inputs(self) -> list[int]:
+        return self.inner.category_inputs()
+
+    def spelling(self, column: Any) -> str:
+        return self.inner.spelling(column)
+
+    def positions(self, X: Any) -> list[int]:
+        return self.inner.positions(X)
+
+    def _inputs(self, X: Any) -> Any:
+        return self.inner._inputs(X)
+
+    def _raw(self, inputs: Any) -> np.ndarray:
+        return self.inner.raw(inputs)
+
+    def read(self, table: Table, signals: Any = None) -> Form:
+        form = self.inner.read(table, signals)
+        return replace(form, link=self._link(form))
+
+    def _link(self, form: Form) -> Link:
+        return form.link
+
+    def _response_under(self, form: Form, method: str, flagged: int, threshold: float) -> Boundary:
+        """Where the inner model's `decision_function` or `predict_proba` is under a threshold."""
+        if method == "predict_proba" or not self.inner.gives_probabilities:
+            return form.link.below(flagged, threshold)[0]
+        return Margin().below(flagged, threshold)[0]
+
+
+class Holder(_Wrapper):
+    """A search over settings, or a frozen model."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._hold(getattr(model, "best_estimator_", model.estimator))
+
+
+class Thresholded(_Wrapper):
+    def __init__(self, model: Any) -> None:
+        held = getattr(model, "estimator_", model.estimator)
+        inner = as_detector(held)
+        Detector.__init__(self, model, inner.classes, inner.width, inner.names)
+        self.inner, self.finds_outliers = inner, False
+
+    def _link(self, form: Form) -> Link:
+        model = self.model
+        method = model.response_method
+        if method == "auto":
+            method = "predict_proba" if self.inner.gives_probabilities else "decision_function"
+        if hasattr(model, "best_threshold_"):
+            threshold, label = model.best_threshold_, model._curve_scorer._get_pos_label()
+        else:
+            threshold, label = model.threshold, model.pos_label
+        if isinstance(threshold, str):
+            threshold = 0.5 if method == "predict_proba" else 0.0
+        positive = 1 if label is None else self.classes.index(label)
+        return Decided(form.link, positive, self._response_under(form, method, positive, float(threshold)))
+
+
+class Calibrated(_Wrapper):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._hold(model.calibrated_classifiers_[0].estimator)
+
+    def _link(self, form: Form) -> Link:
+        members = self.model.calibrated_classifiers_
+        if len(members) > 1 or len(self.classes) > 2:
+            raise UnsupportedError(
+                f"This {self.name} blends several calibrated scores, which is no condition on sums. For a proof, "
+                "calibrate one two-class model, with ensemble=False or a FrozenEstimator."
+            )
+        calibrator = members[0].calibrators[0]
+        method = (
+            "decision_function" if hasattr(members[0].estimator, "decision_function") else "predict_proba"
+        )
+
+        def probabilities(responses: np.ndarray) -> np.ndarray:
+            responses = responses.astype(form.dtype)
+            if self.model.method == "temperature":
+                return calibrator.predict(
+                    both_sides(responses, 1) if method == "predict_proba" else responses[:, None]
+                )
+            return both_sides(calibrator.predict(responses).astype(np.float64), 1)
+
+        span = (0.0, 1.0) if method == "predict_proba" else (-1e30, 1e30)
+        if np.diff(probabilities(np.array(span))[:, 1])[0] < 0:
+            raise UnsupportedError(
+                f"This {self.name} turns its model's scores upside down. Check how it was trained."
+            )
+        return Rising(lambda at: self._response_under(form, method, 1, at), probabilities, span=span)
+
+
+class Pipeline(Estimator):
+    def __init__(self, model: Any) -> None:
+        self.inner = as_detector(model.steps[-1][1])
+        self.steps = [step for _, step in model.steps[:-1] if applies(step)]
+        first = self.steps[0] if self.steps else None
+        while isinstance(first, SklearnPipeline):
+            first = next((step for _, step in first.steps if applies(step)), None)
+        width, names = getattr(first, "n_features_in_", None), getattr(first, "feature_names_in_", None)
+        if isinstance(first, ColumnTransformer):
+            if width is None:
+                raise unfitted(model)
+            names = _columns_used(first)
+        if not self.steps:
+            width, names = self.inner.width, self.inner.names
+        Detector.__init__(self, model, self.inner.classes, width, names)
+        self.first, self.finds_outliers = first, getattr(self.inner, "finds_outliers", False)
+
+    @property
+    def name(self) -> str:
+        return f"Pipeline ending in {self.inner.name}"
+
+    def category_inputs(self) -> list[int]:
+        return [] if self.steps else self.inner.category_inputs()
+
+    def spelling(self, column: Any) -> str:
+        return str(column) if self.steps else self.inner.spelling(column)
+
+    def _inputs(self, X: Any) -> Any:
+        if not self.steps:
+            return self.inner._inputs(X)
+        if isinstance(self.first, ColumnTransformer) and self.names and not hasattr(X, "tocsr"):
+            if isinstance(X, pd.DataFrame) and not self._is_unnamed(X):
+                return super()._inputs(X)
+            self.positions(X)
+            return pd.DataFrame(X).set_axis(self.first.feature_names_in_, axis=1).infer_objects()
+        return super()._inputs(X)
+
+    def _raw(self, inputs: Any) -> np.ndarray:
+        for step in self.steps:
+            inputs = step.transform(inputs)
+        return self.inner.raw(inputs)
+
+    def _read(self, table: Table, inputs: list[Signal]) -> Form:
+        sample = self._inputs(table.take(np.arange(min(len(table), 1))).source)
+        for step in self.steps:
+            inputs, sample = follow(step, inputs, sample)
+        return self.inner.read(Table.of(sample), inputs)
+
+
+def _columns_used(transformer: ColumnTransformer) -> list[str] | None:
+    """A column that it drops need not be in the data."""
+    if not hasattr(transformer, "feature_names_in_"):
+        return None
+    kept = [
+        name
+        for name, member, _ in transformer.transformers_
+        if not (isinstance(member, str) and member == "drop")
+    ]
+    used = sorted({j for name in kept for j in transformer._transformer_to_input_indices[name]})
+    return transformer.feature_names_in_[used].tolist()
