@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from feint.auditing.catalog import catalog
+    from feint.auditing.comparison import compare
     from feint.auditing.result import AuditResult, load
     from feint.auditing.run import audit
     from feint.core.cards import Card
@@ -29,6 +30,7 @@ __all__ = [
     "UnsupportedError",
     "audit",
     "catalog",
+    "compare",
     "evade",
     "load",
 ]
@@ -36,6 +38,7 @@ __all__ = [
 # Names load on first use, so that `import feint` does not wait for pandas and Numba.
 _HOMES = {
     "auditing.catalog": ("catalog",),
+    "auditing.comparison": ("compare",),
     "auditing.result": ("AuditResult", "load"),
     "auditing.run": ("audit",),
     "core.cards": ("Card",),

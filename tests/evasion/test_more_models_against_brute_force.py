@@ -22,7 +22,9 @@ fewer = settings(max_examples=max(settings().max_examples // 2, 1))
 
 
 def catboost(seed, **more):
-    return CatBoostClassifier(5, depth=3, random_seed=seed, verbose=0, allow_writing_files=False, thread_count=1, **more)
+    return CatBoostClassifier(
+        5, depth=3, random_seed=seed, verbose=0, allow_writing_files=False, thread_count=1, **more
+    )
 
 
 LINEAR = {
@@ -34,7 +36,9 @@ LINEAR = {
     "multinomial": lambda seed: naive_bayes.MultinomialNB(),
 }
 ENSEMBLES = {
-    "adaboost": lambda seed: ensemble.AdaBoostClassifier(models.tree(depth=0), n_estimators=7, random_state=seed),
+    "adaboost": lambda seed: ensemble.AdaBoostClassifier(
+        models.tree(depth=0), n_estimators=7, random_state=seed
+    ),
     "bagging": lambda seed: ensemble.BaggingClassifier(
         n_estimators=5, max_features=3, bootstrap_features=True, max_samples=30, random_state=seed
     ),
@@ -118,13 +122,19 @@ WRAPPERS = {
     "sigmoid": lambda model: FrozenThenCalibrated(model, "sigmoid"),
     "isotonic": lambda model: FrozenThenCalibrated(model, "isotonic"),
     "temperature": lambda model: FrozenThenCalibrated(model, "temperature"),
-    "sampler": lambda model: make_sampling_pipeline(StandardScaler(), RandomOverSampler(random_state=0), model),
+    "sampler": lambda model: make_sampling_pipeline(
+        StandardScaler(), RandomOverSampler(random_state=0), model
+    ),
 }
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @fewer
-@given(kind=st.sampled_from(["xgboost", "lightgbm", "full_forest", "hist_boosting", "logistic"]), seed=seeds, data=st.data())
+@given(
+    kind=st.sampled_from(["xgboost", "lightgbm", "full_forest", "hist_boosting", "logistic"]),
+    seed=seeds,
+    data=st.data(),
+)
 def test_wrappers(wrapper, kind, seed, data):
     case = bounded_case(lambda seed: WRAPPERS[wrapper]((LINEAR | TREES)[kind](seed)), seed, data)
     # Isotonic steps sit exactly on scores that rows have, where a linear model's rounding decides.
@@ -154,5 +164,8 @@ def test_linear_model_with_every_stepped_constraint(seed, data):
     random = np.random.default_rng(seed)
     X = random.integers(-2, 7, size=(60, 2)) / 2
     model = linear_model.LogisticRegression().fit(X, noisy_labels(X, random))
-    features = [data.draw(numeric_features(steps=[0.5, 1, 2], max_change=st.sampled_from([1, 2.5, 9]))) for _ in range(2)]
+    features = [
+        data.draw(numeric_features(steps=[0.5, 1, 2], max_change=st.sampled_from([1, 2.5, 9])))
+        for _ in range(2)
+    ]
     check(model, X[:6], [(np.arange(-24, 28) / 2).tolist()] * 2, features, data)

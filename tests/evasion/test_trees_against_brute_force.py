@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import models
-from support.brute_force import Oracle, around, assert_sound
-
+from support.brute_force import around
 from support.properties import check, maybe, noisy_labels, numeric_features, seeds
+
 import feint
 from feint.evasion import Milp, TreeExact
 

@@ -103,6 +103,23 @@ class Limits:
         factors = np.where(np.isin(np.arange(len(self.weight)), columns), factor, 1.0)
         return replace(self, weight=self.weight * factors, missing_cost=self.missing_cost * factors)
 
+    def settings(self, column: int) -> dict[str, Any]:
+        """What applies to a column, with what its dtype implies."""
+        settings = self.features[column].to_dict()
+        if column in self.table.levels:
+            kept = {
+                key: value
+                for key, value in settings.items()
+                if key not in NUMERIC_SETTINGS and value not in ("up", "down")
+            }
+            return {"category": True, **kept}
+        implied = {
+            "step": self.step[column] or np.inf,
+            "min": self.lowest[column],
+            "max": self.highest[column],
+        }
+        return {key: float(value) for key, value in implied.items() if np.isfinite(value)} | settings
+
     def column_costs(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The price of each entry's change."""
         with np.errstate(invalid="ignore", over="ignore"):

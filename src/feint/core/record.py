@@ -56,8 +56,8 @@ class Showcase(_Part):
     row: int
     cost: float
     exact: bool
-    score_before: float
-    score_after: float
+    score_before: float | None
+    score_after: float | None
     changes: list[Change]
 
 

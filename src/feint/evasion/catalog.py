@@ -34,7 +34,7 @@ def obstacle(card: Card, job: Job) -> str | None:
         )
     if "reference" in card.needs and job.reference is None:
         return "It needs benign rows that the attacker has seen. Pass them as reference=."
-    if (wanted := next((need for need in card.needs if need != "reference"), None)) and len(job.open_rows):
+    if (wanted := next((need for need in card.needs if need != "reference"), None)) and not job.missed.all():
         try:
             kind = "trees" if isinstance(imported(job), Grid) else "linear"
         except UnsupportedError as error:

@@ -45,6 +45,7 @@ class Job:
         self.method = ""  # the attack now running
         self.methods = np.full(rows, "", dtype=object)
         self.invalid: dict[int, np.ndarray] = {}  # by row: an evasion that failed only the threat's `valid`
+        self.attacks_run: list[str] = []
         self.replays = 0
         self.notes: list[str] = []
 
@@ -124,6 +125,12 @@ class Job:
         conditions = [self.missed, found & (self.lower >= self.upper * (1 - EXACT)), found, beyond]
         return np.array(["missed", "exact", "bounded", "impossible", "unknown"], dtype=object)[
             np.select(conditions, range(4), 4)
+        ]
+
+    def at_budget(self, budget: float) -> np.ndarray:
+        conditions = [self.missed, within(self.upper, budget), ~within(self.lower, budget)]
+        return np.array(["missed", "evaded", "proved_safe", "open"], dtype=object)[
+            np.select(conditions, range(3), 3)
         ]
 
     def _reconcile(self, rows: np.ndarray) -> None:

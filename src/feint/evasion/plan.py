@@ -53,4 +53,5 @@ def _run(attack: Attack, job: Job) -> None:
     if len(rows := job.open_rows):
         job.method = attack.card.name
         job.methods[rows[np.isinf(job.upper[rows])]] = job.method
+        job.attacks_run.append(job.method)
         attack.run(job)

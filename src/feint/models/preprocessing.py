@@ -84,7 +84,10 @@ def _scaled(
         if centre is not None:
             x -= centre[j]
         if scale is not None and hasattr(sample, "tocsr"):
+            # An entry that underflows stays stored, which to XGBoost is not the same as absent.
+            least = np.sign(x) * np.finfo(dtype).smallest_subnormal
             x *= 1 / scale[j]
+            return np.where(x == 0, least, x)
         elif scale is not None:
             x /= scale[j]
         return x

@@ -15,6 +15,8 @@ from feint.core.reading.delimited import read_delimited
 from feint.core.reading.layout import HEADER_LINES, Dialect, find_header, tidy
 from feint.core.spelling import match, plain
 
+__all__ = ["Dialect", "Labelled", "read_labelled"]
+
 MOST_BYTES = 4 * 2**30
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")

@@ -21,6 +21,10 @@ class Dialect:
     decimal: str | None = None
     missing: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"The decimal mark must be a point or a comma, not {self.decimal!r}.")
+
 
 def find_header(rows: list[list[str]], label: str) -> int:
     """The first full-width row that names the label. Titles above it are narrower."""

@@ -1,0 +1,1 @@
+"""`feint.audit`: plans a run, summarises it, stores it, and holds it to gates."""

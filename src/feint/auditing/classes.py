@@ -1,0 +1,91 @@
+"""Which rows are malicious, and which of the model's classes that is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from feint.core.errors import DataError, FeintError, listing, suggestion
+from feint.core.labels import default_positive, position_of
+from feint.models.detector import Detector
+
+_DECISIVE, _PLAUSIBLE = 0.7, 0.4  # areas under the ROC curve
+
+
+@dataclass(frozen=True)
+class Classes:
+    malicious: np.ndarray  # by row
+    goal: dict[Any, Any]  # "positive" or "benign", and the model's class
+    noun: str
+    notes: list[str]
+
+
+def reconcile(
+    detector: Detector, X: Any, labels: np.ndarray, positive: Any, benign: Any, model_class: Any
+) -> Classes:
+    """The labels may be words where the model knows only 0 and 1. Then its scores show which is which."""
+    if positive is not None and benign is not None:
+        raise FeintError("positive and benign state different goals. Give one of them.")
+    present, classes = list(dict.fromkeys(labels.tolist())), detector.classes
+    if not present:
+        raise DataError("There are no rows to audit.")
+    same_words = set(present) <= set(classes)
+    role, named = ("benign", benign) if benign is not None else ("positive", positive)
+    if named is None:
+        named = detector.default_positive if same_words else default_positive(sorted(present, key=str))
+    if named not in present and (role == "positive" or named not in classes):
+        raise DataError(
+            f"No row has the label {named!r}, so there is nothing to audit. {suggestion(named, present)}"
+        )
+    has_label, notes = labels == named, []
+    if has_label.all() and role == "benign":
+        raise DataError(f"Every row is labelled {named!r}, so there is nothing to audit. Add malicious rows.")
+    if model_class is not None:
+        own = classes[position_of(model_class, classes, "model_class")]
+    elif named in classes and (same_words or isinstance(named, str) or _numbers_more(classes, present)):
+        own = classes[classes.index(named)]
+    else:
+        own = _by_agreement(detector, X, has_label, named, role, present)
+        notes.append(
+            f"The label {named!r} was matched to the model's class {own!r}, which its scores agree with."
+        )
+    noun = named if role == "positive" and isinstance(named, str) else "malicious"
+    return Classes(has_label == (role == "positive"), {role: own}, noun, notes)
+
+
+def _numbers_more(classes: list[Any], present: list[Any]) -> bool:
+    """Whether the labels number the model's classes and more, such as attack families that it has not met."""
+    return set(classes) <= set(present) and len(classes) > 2
+
+
+def _by_agreement(
+    detector: Detector, X: Any, has_label: np.ndarray, named: Any, role: str, present: list[Any]
+) -> Any:
+    classes = detector.classes
+    if getattr(detector, "finds_outliers", False):
+        return -1 if role == "positive" else 1
+    usual = int(role == "positive") if len(classes) == 2 else None
+    if has_label.all():
+        if usual is not None and (detector.decisions(X) == usual).mean() >= 0.5:
+            return classes[usual]
+    else:
+        scores = detector.scores(X) if detector.gives_scores else np.eye(len(classes))[detector.decisions(X)]
+        agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (
+            ~has_label
+        ).sum()
+        second, best = np.argsort(agreement)[-2:]
+        if agreement[best] >= _DECISIVE and agreement[best] - agreement[second] >= 0.1:
+            return classes[best]
+        # A weak model is still audited, if encoding the labels in alphabetical order gives the usual class too.
+        if (
+            usual is not None
+            and len(present) == 2
+            and sorted(present, key=str).index(named) == usual
+            and agreement[usual] >= _PLAUSIBLE
+        ):
+            return classes[usual]
+    raise DataError(
+        f"The model's classes are {listing(classes)}, and its scores do not show which of them the label {named!r} "
+        "is. Name it with model_class= (--model-class)."
+    )

@@ -1,0 +1,70 @@
+"""Two audits under one threat, side by side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from feint.auditing.result import AuditResult
+from feint.auditing.summary import flatten
+from feint.core.errors import DataError
+from feint.core.record import Record
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """Attributes:
+    table: By summary key, its value in the baseline and in the candidate, and the change.
+    newly_at_risk: The rows that were proved safe and no longer are, if both runs are of the same data.
+    """
+
+    table: pd.DataFrame
+    newly_at_risk: list[int] | None
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """What gates read: the candidate's keys, and each again after `baseline.` and `change.`."""
+        prefixes = {"candidate": "", "baseline": "baseline.", "change": "change."}
+        return {
+            prefix + key: value
+            for name, prefix in prefixes.items()
+            for key, value in self.table[name].dropna().items()
+        }
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html()
+
+
+def compare(baseline: AuditResult, candidate: AuditResult) -> Comparison:
+    """Costs under different threats mean different things, so such runs are refused."""
+    old, new = baseline.record, candidate.record
+    if difference := _threat_difference(old, new):
+        hint = "Inferred threats move with the data. " if old.threat_inferred or new.threat_inferred else ""
+        raise DataError(
+            f"The two runs assumed different threats: {difference}. {hint}Audit both with one threat file and budget."
+        )
+    table = pd.DataFrame({"baseline": flatten(old.summary), "candidate": flatten(new.summary)}, dtype=float)
+    table["change"] = (table["candidate"] - table["baseline"]).mask(
+        table["candidate"] == table["baseline"], 0.0
+    )
+    before, after = old.evasion.rows, new.evasion.rows
+    same_rows = (
+        old.hashes["X"] == new.hashes["X"] and before.row == after.row and old.threat["budget"] is not None
+    )
+    if not same_rows:
+        return Comparison(table, None)
+    lost = (np.array(before.at_budget) == "proved_safe") & (np.array(after.at_budget) != "proved_safe")
+    return Comparison(table, np.array(after.row)[lost].tolist())
+
+
+def _threat_difference(old: Record, new: Record) -> str | None:
+    for key in ("norm", "budget", "access", "rules", "default"):
+        if old.threat[key] != new.threat[key]:
+            return f"{key} is {old.threat[key]!r} in one and {new.threat[key]!r} in the other"
+    for name in sorted(old.threat["features"].keys() | new.threat["features"].keys()):
+        if old.threat["features"].get(name) != new.threat["features"].get(name):
+            return f"feature {name!r} differs"
+    return "only one has a `valid` condition" if old.threat_has_valid != new.threat_has_valid else None

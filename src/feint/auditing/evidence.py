@@ -1,0 +1,106 @@
+"""What the evasions found have in common, and the examples that the report shows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from feint.core.record import Change, Column, Examples, Showcase, Use
+from feint.core.table import differs
+from feint.evasion.job import EXACT, Job
+
+_SHOWCASES = 6
+
+
+class Evidence:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.found = np.flatnonzero(np.isfinite(job.upper))
+        self.before, self.after = job.table.numbers[self.found], job.best[self.found]
+        self.changed = differs(self.before, self.after)
+        # A move that float32 can barely store is no real change, unless the threat's own step makes it one.
+        with np.errstate(invalid="ignore"):
+            barely = np.abs(self.after - self.before) <= 1e-6 * np.abs(self.before) + 1e-7 * job.limits.unit
+        barely &= (job.limits.step == 0) & ~np.isin(
+            np.arange(barely.shape[1]), [*job.table.levels, *job.limits.values]
+        )
+        self.by_a_hair = self.changed.any(axis=1) & (barely | ~self.changed).all(axis=1)
+
+    def uses(self) -> list[Use]:
+        counts, table = self.changed.sum(axis=0), self.job.table
+        return [
+            Use(
+                column=str(table.names[j]),
+                rows=counts[j],
+                raised=0 if j in table.levels else np.count_nonzero(self.after[:, j] > self.before[:, j]),
+                lowered=0 if j in table.levels else np.count_nonzero(self.after[:, j] < self.before[:, j]),
+                by_a_hair=np.count_nonzero(self.changed[self.by_a_hair, j]),
+            )
+            for j in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        ]
+
+    def examples(self, positions: np.ndarray) -> Examples:
+        """`positions` says where the job's rows are in the input."""
+        rows = self.job.table.rebuild(self.found, self.after)
+        frame = pd.DataFrame(rows.toarray() if self.job.table.is_sparse else rows)
+        columns = [
+            Column(
+                name=name if isinstance(name, int) else str(name),
+                dtype=str(column.dtype),
+                categories=column.cat.categories.tolist() if column.dtype == "category" else None,
+                values=column.to_numpy(dtype=object, na_value=None, copy=True).tolist()
+                if column.hasnans
+                else column.tolist(),
+            )
+            for name, column in frame.items()
+        ]
+        return Examples(
+            row=positions[self.found].tolist(), columns=columns, showcases=self._showcases(positions)
+        )
+
+    def _showcases(self, positions: np.ndarray) -> list[Showcase]:
+        """Evasions spread evenly from the cheap to the dear, leaving out those by a hair if there are others."""
+        job, evaded = self.job, self.changed.any(axis=1)
+        pool = np.flatnonzero(evaded & ~self.by_a_hair if (evaded & ~self.by_a_hair).any() else evaded)
+        pool = pool[np.argsort(job.upper[self.found[pool]], kind="stable")]
+        picks = (
+            pool[np.unique(((np.arange(_SHOWCASES) + 0.5) / _SHOWCASES * len(pool)).astype(int))]
+            if len(pool)
+            else pool
+        )
+        rows, before, after = self.found[picks], self.before[picks], self.after[picks]
+        scores = [self._suspicion(rows, numbers) for numbers in (before, after)]
+        costs = job.limits.column_costs(before, after)
+        return [
+            Showcase(
+                row=positions[row],
+                cost=job.upper[row],
+                exact=job.lower[row] >= job.upper[row] * (1 - EXACT),
+                score_before=scores[0][i],
+                score_after=scores[1][i],
+                changes=[
+                    Change(
+                        column=str(job.table.names[j]),
+                        before=self._value(j, before[i, j]),
+                        after=self._value(j, after[i, j]),
+                        cost=costs[i, j],
+                    )
+                    for j in np.argsort(-costs[i], kind="stable").tolist()
+                    if self.changed[picks[i], j]
+                ],
+            )
+            for i, row in enumerate(rows.tolist())
+        ]
+
+    def _suspicion(self, rows: np.ndarray, numbers: np.ndarray) -> list[Any]:
+        if not self.job.detector.gives_scores:
+            return [None] * len(rows)
+        return self.job.goal.suspicion(
+            self.job.detector.scores(self.job.table.rebuild(rows, numbers))
+        ).tolist()
+
+    def _value(self, column: int, number: float) -> Any:
+        if np.isnan(number):
+            return None
+        value = self.job.table.values(column, np.array([number])).tolist()[0]
+        return bool(value) if self.job.table.dtypes[column].kind == "b" else value

@@ -1,0 +1,81 @@
+"""Conditions on a summary's figures, such as `evasion.at_risk > 0.2`, that fail a build."""
+
+import operator
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from feint.core.errors import FeintError, suggestion
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_FORM = re.compile(
+    r"\s*(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)\s*(%?)\s*"
+)
+_SHARES = {
+    "missed",
+    "evaded",
+    "proved_safe",
+    "open",
+    "at_risk",
+    "success_rate",
+    "false_positive_rate",
+    "exact",
+}
+_OTHERS = {"rows", "benign_rows", "budget", "gain", "total", "queries", "utility", "utility_upper"}
+_OTHERS |= {"median_cost", "median_cost_lower", "min_cost", "min_cost_lower"}
+_NEEDS = {
+    **dict.fromkeys(
+        ["evaded", "proved_safe", "open", "at_risk", "success_rate", "budget"], "a budget (--budget)"
+    ),
+    **dict.fromkeys(["utility", "utility_upper", "gain"], "a budget or a gain (--budget, --gain)"),
+    **dict.fromkeys(
+        ["median_cost", "median_cost_lower", "min_cost", "min_cost_lower"], "a row that the model catches"
+    ),
+    "false_positive_rate": "benign rows",
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    text: str
+    key: str
+    comparison: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """A key that no run has is refused here, before any time is spent."""
+        if not (parts := _FORM.fullmatch(text)):
+            raise FeintError(
+                f'Cannot read the condition {text!r}. Write a key, a comparison and a number: "evasion.at_risk > 0.2".'
+            )
+        gate = cls(text.strip(), parts[1], parts[2], float(parts[3]) / (100 if parts[4] else 1))
+        if gate.measure not in _SHARES | _OTHERS or "." not in gate.key:
+            keys = [f"evasion.{name}" for name in sorted(_SHARES | _OTHERS)]
+            raise FeintError(f"The condition {text!r} names an unknown key. {suggestion(gate.key, keys)}")
+        if gate.measure in _SHARES and abs(gate.limit) > 1:
+            raise FeintError(
+                f"In {text!r}, {gate.measure} is a share from 0 to 1. Write {gate.limit / 100:g} or {gate.limit:g}%."
+            )
+        return gate
+
+    @property
+    def measure(self) -> str:
+        return re.sub(r"_ci_(low|high)$", "", self.key.rpartition(".")[2])
+
+    def holds(self, figures: dict[str, float]) -> bool:
+        """A figure that is absent is an error, so that no gate passes for want of one."""
+        if self.key not in figures:
+            lacking = self.measure in _NEEDS and f"evasion.{self.measure}" not in figures
+            hint = f"It needs {_NEEDS[self.measure]}." if lacking else suggestion(self.key, figures)
+            raise FeintError(
+                f"The condition {self.text!r} cannot be checked: this run has no {self.key}. {hint}"
+            )
+        return _COMPARISONS[self.comparison](figures[self.key], self.limit)

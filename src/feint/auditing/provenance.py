@@ -1,0 +1,47 @@
+"""What a result was made from: hashes of the inputs, and the versions of the libraries."""
+
+import hashlib
+import platform
+import sys
+from pickle import PicklingError
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+_LIBRARIES = (
+    "feint",
+    "numpy",
+    "scipy",
+    "pandas",
+    "numba",
+    "sklearn",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "onnxruntime",
+)
+
+
+def versions() -> dict[str, str]:
+    used = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    return {"python": platform.python_version(), **used}
+
+
+def hashes(model: Any, X: Any, labels: np.ndarray) -> dict[str, str | None]:
+    try:
+        of_model = joblib.hash(model, hash_name="sha1")
+    except (PicklingError, TypeError, AttributeError):  # such as a lambda
+        of_model = None
+    return {"model": of_model, "X": _of_rows(X), "y": _of_rows(labels.astype(str))}
+
+
+def _of_rows(rows: Any) -> str:
+    if hasattr(rows, "tocsr"):
+        return hashlib.sha256(
+            b"".join(part.tobytes() for part in (rows.data, rows.indices, rows.indptr))
+        ).hexdigest()
+    frame = pd.DataFrame(rows)
+    by_row = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return hashlib.sha256(repr(frame.columns.tolist()).encode() + by_row.tobytes()).hexdigest()

@@ -1,0 +1,106 @@
+"""What `feint.audit` returns, and `feint.load` reads back."""
+
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from feint.auditing.storage import RESULTS, as_csv, write_folder
+from feint.core.errors import DataError
+from feint.core.record import Column, Record
+from feint.core.threat import Threat
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class AuditResult:
+    """An audit's findings. All of it comes from `record`, which is what `results.json` holds."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.record.summary
+
+    @property
+    def threat(self) -> Threat:
+        return Threat.from_dict(self.record.threat)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The malicious rows, on X's index: row, status, lower, upper, queries, method and at_budget."""
+        rows = self.record.evasion.rows
+        return pd.DataFrame(rows.model_dump(exclude={"index"}), index=rows.index or rows.row)
+
+    @property
+    def found(self) -> np.ndarray:
+        """Which of the table's rows have an evasion."""
+        return np.isfinite(self.table["upper"].to_numpy())
+
+    @cached_property
+    def examples(self) -> pd.DataFrame | None:
+        """The evasions of those rows, or None if they were redacted."""
+        if (examples := self.record.evasion.examples) is None:
+            return None
+        frame = pd.DataFrame({column.name: _restore(column) for column in examples.columns})
+        return frame.set_axis(self.table.index[self.found])
+
+    @property
+    def verdict(self) -> str:
+        from feint.report.verdict import verdict
+
+        return " ".join(verdict(self.record))
+
+    def save(self, folder: str | PathLike[str], redact: bool = False) -> None:
+        """Write report.html, results.json, evasion.csv and examples.csv. `redact` leaves out every row's contents."""
+        from feint.report.page import render
+
+        record = self.record.redacted() if redact else self.record
+        files = {"report.html": render(record), "evasion.csv": as_csv(self.table)}
+        if not redact and self.examples is not None:
+            positions = self.table["row"][self.found].rename("feint_row" if "row" in self.examples else "row")
+            files["examples.csv"] = as_csv(
+                pd.concat([positions.reset_index(drop=True), self.examples.reset_index(drop=True)], axis=1)
+            )
+        write_folder(Path(folder), {**files, RESULTS: record.to_json()})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Detection rate against the attacker's budget, with the band between proved and found."""
+        from feint.report.plots import detection_curve, pyplot_axes
+
+        ax = ax or pyplot_axes()
+        detection_curve(
+            ax, self.table["lower"].to_numpy(), self.table["upper"].to_numpy(), self.record.threat["budget"]
+        )
+        return ax
+
+    def __repr__(self) -> str:
+        return f"AuditResult({self.verdict})"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.verdict)}</p>{self.table.to_html(max_rows=12)}"
+
+
+def load(folder: str | PathLike[str]) -> AuditResult:
+    """Read back what `AuditResult.save` or `feint audit` wrote."""
+    path = Path(folder) if Path(folder).is_file() else Path(folder, RESULTS)
+    try:
+        return AuditResult(Record.from_json(path.read_bytes(), path))
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {path}: {error.strerror}. Give the folder that `feint audit` wrote."
+        ) from None
+
+
+def _restore(column: Column) -> pd.Series:
+    if column.categories is not None:
+        return pd.Series(pd.Categorical(column.values, column.categories))
+    if column.dtype.lower().startswith("float"):
+        return pd.Series(np.array(column.values, dtype=np.float64)).astype(column.dtype)
+    return pd.Series(column.values, dtype=object).astype(column.dtype)

@@ -1,0 +1,235 @@
+"""`feint.audit`: one detector, one data set and one threat, from end to end."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from feint.auditing import provenance
+from feint.auditing.advice import Adviser
+from feint.auditing.classes import reconcile
+from feint.auditing.evidence import Evidence
+from feint.auditing.operating_point import clean_curves, threshold_at
+from feint.auditing.result import AuditResult
+from feint.auditing.sides import group_column, weight_column
+from feint.auditing.summary import Bounds, summarise
+from feint.core.containers import plain_container, take_rows
+from feint.core.errors import FeintError, suggestion
+from feint.core.labels import read_labels
+from feint.core.metrics import median
+from feint.core.record import Advice, Evasion, NotRun, Record, Rows
+from feint.core.table import Table
+from feint.core.threat import Threat
+from feint.core.validation import number
+from feint.core.workers import Progress
+from feint.evasion.catalog import ATTACKS, obstacle
+from feint.evasion.goal import Goal
+from feint.evasion.job import Job
+from feint.evasion.plan import run_attacks
+from feint.evasion.runner import prepare, rule_breakers
+from feint.models.recognise import as_detector
+
+Stages = Callable[[str, int], Progress]
+"""Is told of each stage and its rows, and returns what to call as they finish."""
+
+_SECTIONS = ("evasion", "poisoning", "privacy")
+_FEW_ROWS = 30
+_REFERENCE_ROWS = 5000
+
+
+def audit(
+    model: Any,
+    X: Any,
+    y: Any,
+    threat: Threat | None = None,
+    train: tuple[Any, Any] | None = None,
+    *,
+    positive: Any = None,
+    benign: Any = None,
+    model_class: Any = None,
+    threshold: float | None = None,
+    fpr: float | None = None,
+    gain: float | None = None,
+    by: Any = None,
+    weight: Any = None,
+    advice: bool = True,
+    only: Sequence[str] | None = None,
+    attack: Any = None,
+    queries: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: Stages | None = None,
+) -> AuditResult:
+    """Measure what it costs to get each malicious row past a detector, and say what to protect.
+
+    Args:
+        model: Your fitted model, as it is.
+        X: Malicious and benign rows that the model was not trained on.
+        y: Their true labels.
+        threat: What the attacker may change, and at what cost. The default is `Threat.infer(X)`.
+        train: The training rows and labels, from which an attacker without the model learns.
+        positive: The malicious label. It defaults to 1 for 0/1, -1/+1 and boolean labels.
+        benign: Or else the harmless label. Every other is malicious, and evades only by being given this one.
+        model_class: The model's own class for that label, if the two differ and its scores leave it in doubt.
+        threshold: Flag a row when the malicious class's probability is at least this, not by `predict`.
+        fpr: Or else set the threshold to flag at most this share of the benign rows.
+        gain: What one evasion is worth to the attacker, in the threat's costs. The default is the budget.
+        by: A column of X, or a value for each row, to break the results down by.
+        weight: A column of X, or a number for each row, that says what is at stake.
+        advice: Whether to measure which columns are most worth protecting.
+        only: The sections to run.
+        attack: As in `feint.evade`, and so are `queries`, `seconds`, `seed` and `n_jobs`.
+        progress: Is called with each stage's name and rows, and returns a function to call as rows finish.
+    """
+    _check_sections(only)
+    if threshold is not None and fpr is not None:
+        raise FeintError("threshold and fpr both set the threshold. Give one of them.")
+    stage: Stages = progress or (lambda name, rows: lambda done: None)
+    detector, (source, export) = as_detector(model), plain_container(X)
+    labels, inputs = read_labels(y, source.shape[0]), detector.positions(source)
+    classes = reconcile(detector, source, labels, positive, benign, model_class)
+    malicious, harmless = np.flatnonzero(classes.malicious), np.flatnonzero(~classes.malicious)
+    (by, groups), (weight, weights) = (
+        group_column(source, by, malicious),
+        weight_column(source, weight, malicious),
+    )
+    inferred, threat = threat is None, Threat.infer(X) if threat is None else threat
+    goal = Goal.of(
+        detector, len(malicious), None, classes.goal.get("positive"), classes.goal.get("benign"), threshold
+    )
+    suspicion = goal.suspicion(detector.scores(source)) if detector.gives_scores or fpr is not None else None
+    if suspicion is not None and fpr is not None:
+        goal = replace(
+            goal,
+            threshold=threshold_at(fpr, suspicion[harmless], 1 if detector.gives_probabilities else np.inf),
+        )
+    false_alarms = ~goal.met(goal.classes_given(take_rows(source, harmless)), goal.leave[0])
+
+    table = replace(Table.of(take_rows(source, malicious)), export=export)
+    reference = (
+        take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS])
+        if len(harmless)
+        else None
+    )
+    job = prepare(goal, table, threat, reference, queries, seconds, seed, n_jobs, None)
+    budget = threat.budget
+    gain = budget if gain is None else number("gain", gain, least=0, error=FeintError)
+    job.limits, job.progress = job.limits.with_budget(None), stage("Searching", len(malicious))
+    run_attacks(job, attack)
+    if (
+        budget is not None
+        and len(undecided := np.flatnonzero(job.at_budget(budget) == "open"))
+        and job.lower.any()
+    ):
+        settling = job.variant(job.limits.with_budget(budget), undecided)
+        settling.progress = stage("Settling rows at the budget", len(undecided))
+        run_attacks(settling, attack)
+        job.adopt(settling)
+        job.prove(undecided, settling.lower[undecided])
+
+    bounds = Bounds(job.status(), job.lower, job.upper, None if budget is None else job.at_budget(budget))
+    not_run, evidence = _not_run(job), Evidence(job)
+    record = Record(
+        versions=provenance.versions(),
+        hashes=provenance.hashes(detector.model, source, labels),
+        seed=seed,
+        model=detector.name,
+        data=None,
+        classes=detector.classes,
+        malicious=classes.noun,
+        goal=classes.goal,
+        threshold=goal.threshold,
+        threat=threat.to_dict(),
+        threat_inferred=inferred,
+        threat_has_valid=threat.valid is not None,
+        features={str(table.names[j]): job.limits.settings(j) for j in inputs},
+        by=by,
+        weight=weight,
+        summary={"evasion": summarise(bounds, false_alarms, budget, gain, groups, weights)},
+        evasion=Evasion(
+            rows=_rows(job, bounds, malicious),
+            examples=evidence.examples(malicious),
+            uses=evidence.uses(),
+            hair_rows=malicious[evidence.found[evidence.by_a_hair]].tolist(),
+            rule_breakers=malicious[rule_breakers(job)].tolist(),
+            curves=None if suspicion is None else clean_curves(classes.malicious, suspicion),
+            advice=_advise(job, budget, advice, not_run, stage),
+        ),
+        notes=classes.notes + job.notes + _sample_notes(len(malicious), len(harmless), fpr),
+        not_run=not_run,
+    )
+    return AuditResult(record)
+
+
+def _check_sections(only: Sequence[str] | None) -> None:
+    for section in [only] if isinstance(only, str) else only or ():
+        if section not in _SECTIONS:
+            raise FeintError(f"Unknown section {section!r}. {suggestion(section, _SECTIONS)}")
+        if section != "evasion":
+            raise FeintError(f"This version of Feint has no {section} methods. Ask for evasion only.")
+
+
+def _rows(job: Job, bounds: Bounds, positions: np.ndarray) -> Rows:
+    index = job.table.index
+    own = job.table.is_frame and not index.equals(pd.Index(positions))
+    return Rows(
+        row=positions.tolist(),
+        index=[label if isinstance(label, int) else str(label) for label in index.tolist()] if own else None,
+        status=bounds.status.tolist(),
+        lower=bounds.lower.tolist(),
+        upper=bounds.upper.tolist(),
+        queries=job.queries_used.tolist(),
+        method=job.methods.tolist(),
+        at_budget=[""] * len(positions) if bounds.at_budget is None else bounds.at_budget.tolist(),
+    )
+
+
+def _advise(
+    job: Job, budget: float | None, wanted: bool, not_run: list[NotRun], stage: Stages
+) -> Advice | None:
+    caught = job.upper[~job.missed]
+    if budget is None and np.isfinite(caught).any():
+        budget = median(caught[np.isfinite(caught)])
+    if wanted and budget is not None and job.lower.any():
+        stage("Measuring what to protect", 0)
+        return Adviser(job, budget, job.at_budget(budget)).advise()
+    why = (
+        "It needs rows that can evade, and a model that Feint can prove things about."
+        if wanted
+        else "It was turned off."
+    )
+    not_run.append(NotRun(what="Advice on what to protect", why=why))
+    return None
+
+
+def _not_run(job: Job) -> list[NotRun]:
+    sections = [
+        NotRun(what=name.capitalize(), why="This version of Feint has no such methods.")
+        for name in _SECTIONS[1:]
+    ]
+    reasons: dict[str, list[str]] = {}
+    for name in sorted(set(ATTACKS) - set(job.attacks_run)):
+        reason = (
+            obstacle(ATTACKS[name].card, job)
+            or "Not needed, or not chosen. Name one with --attack to run it."
+        )
+        reasons.setdefault(reason, []).append(name)
+    return sections + [NotRun(what=", ".join(names), why=reason) for reason, names in reasons.items()]
+
+
+def _sample_notes(malicious: int, benign: int, fpr: float | None) -> list[str]:
+    notes = []
+    if malicious < _FEW_ROWS:
+        notes.append(
+            f"The sample is too small to trust its rates: it has {malicious} malicious rows. Read the intervals."
+        )
+    if benign == 0:
+        notes.append("The data has no benign rows, so nothing here shows that the detector lets any pass.")
+    elif benign < _FEW_ROWS or (fpr and benign * fpr < 5):
+        notes.append(
+            f"The sample is too small to pin down the false-positive rate: it has {benign:,} benign rows."
+        )
+    return notes

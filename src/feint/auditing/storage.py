@@ -1,0 +1,80 @@
+"""Writing a results folder: whole or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from feint.core.errors import DataError
+
+RESULTS = "results.json"
+_FILES = (RESULTS, "report.html", "evasion.csv", "examples.csv")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place that cannot be written, or where files of the same names are someone else's."""
+    try:
+        nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
+        if not nearest.is_dir():
+            raise DataError(f"{nearest} is a file. Give a folder for the results.")
+        tempfile.TemporaryFile(dir=nearest).close()
+        clashing = [name for name in _FILES if (folder / name).exists()]
+        if clashing and not (RESULTS in clashing and _is_ours(folder / RESULTS)):
+            raise DataError(
+                f"{folder / clashing[0]} is not from a Feint audit, and would be lost. Give another folder."
+            )
+    except OSError as error:
+        raise DataError(f"Cannot write to {folder}: {error.strerror}. Give another folder.") from None
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Every new file is written before an old one moves, and any failure puts the old ones back.
+
+    All old files leave before the first new one comes in, so the folder never mixes two runs.
+    """
+    check_folder(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=".feint-", dir=folder))
+        moves = [(folder / name, staging / f"old-{name}") for name in _FILES if (folder / name).exists()]
+        moves += [(staging / name, folder / name) for name in files]
+        begun = 0
+        try:
+            for name, text in files.items():
+                (staging / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+            for source, target in moves:
+                begun += 1
+                source.replace(target)
+        except BaseException:
+            for source, target in reversed(moves[:begun]):
+                if not source.exists():
+                    target.replace(source)
+            shutil.rmtree(staging)
+            raise
+        shutil.rmtree(staging)
+    except OSError as error:
+        raise DataError(f"Cannot write to {folder}: {error.strerror}. What was there is unchanged.") from None
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    safe = table.copy(deep=False)
+    for j, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            safe.isetitem(j, table.iloc[:, j].astype(object).map(_as_text))
+    return safe.to_csv(
+        index=False, header=[_as_text(str(name)) for name in table.columns], lineterminator="\r\n"
+    )
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'"format_version"' in file.read(200)

@@ -1,0 +1,1 @@
+"""Sentences, plots and the HTML page, from plain result data alone."""

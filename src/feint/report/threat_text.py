@@ -1,0 +1,62 @@
+"""A threat, in words."""
+
+from typing import Any
+
+from feint.report.wording import amount
+
+NORMS = {
+    "l0": "Each changed column has a price, however far it moves, and the prices add up (l0).",
+    "l1": "The costs of the changed columns add up (l1).",
+    "l2": "The cost is the root of the columns' squared costs, added up (l2).",
+    "linf": "The cost is that of the dearest single change (linf).",
+}
+ACCESS = {
+    "model": "The attacker knows the model in full.",
+    "scores": "The attacker can query the model and see its scores.",
+    "decisions": "The attacker can query the model and see only its decisions.",
+    "none": "The attacker cannot query the model, and gets one try for each row.",
+}
+
+
+def feature_rows(features: dict[str, dict[str, Any]], norm: str) -> list[tuple[list[str], str, str]]:
+    """Columns that share their settings, what may be done to them, and the price. Frozen ones come first."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, settings in features.items():
+        groups.setdefault((_moves(settings), _price(settings, norm)), []).append(name)
+    return sorted(((names, *text) for text, names in groups.items()), key=lambda row: bool(row[2]))
+
+
+def _moves(settings: dict[str, Any]) -> str:
+    move, blank = settings.get("move", "any"), ["may be blanked or filled"] * ("missing_cost" in settings)
+    if move == "fixed":
+        return ", but ".join(["Cannot change", *blank])
+    if "values" in settings:
+        listed = settings["values"]
+        parts = [
+            "Any of "
+            + ", ".join(map(str, listed[:12]))
+            + (f" and {len(listed) - 12:,} more" * (len(listed) > 12))
+        ]
+    elif settings.get("category"):
+        parts = ["Any category"]
+    else:
+        parts = [{"any": "Up or down", "up": "Up only", "down": "Down only"}[move]]
+    phrases = {
+        "step": "in steps of {}",
+        "min": "at least {}",
+        "max": "at most {}",
+        "max_change": "by at most {}",
+    }
+    parts += [phrase.format(amount(settings[key], 6)) for key, phrase in phrases.items() if key in settings]
+    parts += [f"by at most {settings['max_ratio'] * 100:g}% of its value"] if "max_ratio" in settings else []
+    return ", ".join(parts + blank)
+
+
+def _price(settings: dict[str, Any], norm: str) -> str:
+    cost, parts = amount(settings.get("cost", 1), 6), []
+    if settings.get("move") != "fixed":
+        flat = norm == "l0" or "values" in settings or settings.get("category")
+        parts.append(f"{cost} for a change" if flat else f"{cost} per {amount(settings.get('unit', 1), 6)}")
+    if "missing_cost" in settings:
+        parts.append(f"{cost if norm == 'l0' else amount(settings['missing_cost'], 6)} to blank or fill")
+    return "; ".join(parts)

@@ -1,0 +1,84 @@
+"""The audit in a few plain sentences."""
+
+import math
+from typing import Any
+
+from feint.core.record import Record
+from feint.report.wording import amount, counted, percent
+
+
+def verdict(record: Record) -> list[str]:
+    figures = record.summary["evasion"]
+    missed = percent(figures["missed"]) if figures["missed"] else "none"
+    sentences = [f"Of {counted(figures['rows'], f'{record.malicious} row')} you miss {missed} today."]
+    if "median_cost" in figures:
+        sentences.append(_at_budget(figures) if "budget" in figures else _without_budget(record))
+    return sentences
+
+
+def context(record: Record) -> list[str]:
+    """What a reader needs beside the verdict, to weigh it."""
+    figures, sentences = record.summary["evasion"], []
+    if "median_cost" in figures and math.isfinite(figures["median_cost"]):
+        cost, least = amount(figures["median_cost"]), amount(figures["median_cost_lower"])
+        sentences.append(f"The median caught row evades at a cost of {cost}.")
+        if cost != least:
+            sentences[-1] = (
+                f"The median caught row evades at a cost of at most {cost}, and provably not under {least}."
+            )
+    if "false_positive_rate" in figures:
+        flagged = percent(figures["false_positive_rate"]) if figures["false_positive_rate"] else "none"
+        sentences.append(f"The detector flags {flagged} of {counted(figures['benign_rows'], 'benign row')}.")
+    if hair := len(record.evasion.hair_rows):
+        sentences.append(
+            f"{counted(hair, 'row')} {'evades' if hair == 1 else 'evade'} by a hair, with no real change."
+        )
+    if record.threat_inferred:
+        sentences.append(
+            "No threat was given, so one was inferred: every column can change, and crossing its observed range "
+            "costs 1. Describe your attacker in a threat file (feint init) before you rely on these costs."
+        )
+    return sentences
+
+
+def protection(record: Record) -> str:
+    advice = record.evasion.advice
+    if not advice or not advice.plan:
+        return ""
+    step = advice.plan[:3][-1]
+    columns = " and ".join(filter(None, [", ".join(step.columns[:-1]), step.columns[-1]]))
+    return (
+        f"If the attacker could not change {columns}, the share provably caught at {amount(advice.budget)} would "
+        f"rise from {percent(advice.baseline.proved_safe)} to {percent(step.proved_safe)}, on {counted(advice.rows, 'row')} tried."
+    )
+
+
+def _at_budget(figures: dict[str, Any]) -> str:
+    evaded, safe, undecided = figures["evaded"], figures["proved_safe"], figures["open"]
+    opening = f"At a budget of {amount(figures['budget'], 6)}"
+    more = "another " * (figures["missed"] > 0)
+    if not evaded and not undecided:
+        return f"{opening} none of the {'others' if more else 'rows'} can evade, and that is proved."
+    clauses = [f"{more}{percent(evaded)} can evade" if evaded else "no evasion was found"]
+    if safe:
+        clauses.append(
+            f"{'the other ' * (not undecided)}{percent(safe)} provably cannot{' evade' * (not evaded)}"
+        )
+    if undecided:
+        clauses.append(
+            f"{percent(undecided)} {'remain undecided' if safe else 'are undecided, with no proof that they are safe'}"
+        )
+    return f"{opening} {'; '.join(clauses)}."
+
+
+def _without_budget(record: Record) -> str:
+    status, rows = record.evasion.rows.status, record.summary["evasion"]["rows"]
+    found, never, unknown = (
+        sum(map(status.count, names)) for names in (["exact", "bounded"], ["impossible"], ["unknown"])
+    )
+    clauses = [f"{'another ' * ('missed' in status)}{percent(found / rows)} can evade at some cost"] * (
+        found > 0
+    )
+    clauses += [f"{percent(never / rows)} provably cannot evade at any"] * (never > 0)
+    clauses += [f"{percent(unknown / rows)} are undecided"] * (unknown > 0)
+    return f"With no budget set, {'; '.join(clauses)}{' cost' * (never > 0 and not found and not unknown)}."
