@@ -50,9 +50,7 @@ def run_peer(peer, model, X, table, norm, subset, limit):
         costs = feint.Threat(norm=norm).cost(np.broadcast_to(X[i], real.shape), real)
         cheaper += costs.min(initial=np.inf) < table["upper"][i] * (1 - 1e-6)
         # A lower bound above a replayed evasion is the peer's error, and no tighter bound.
-        higher += (
-            table["lower"][i] * (1 + 1e-6) < lower <= table["upper"][i] and table["status"][i] != "exact"
-        )
+        higher += table["lower"][i] * (1 + 1e-6) < lower <= table["upper"][i] and table["status"][i] != "exact"
     return set_up + len(X) * float(np.mean(spent)), cheaper + higher
 
 
@@ -63,22 +61,12 @@ def main():
     parser.add_argument("--data", nargs="+", choices=cases.DATA, default=list(cases.DATA))
     parser.add_argument("--models", nargs="+", choices=cases.MODELS, default=list(cases.MODELS))
     parser.add_argument("--peer-rows", type=int, help="default: 20 for linf, 4 for l1")
-    parser.add_argument(
-        "--peer-seconds", type=int, help="a peer's limit for a row; default: 2 for linf, 10 for l1"
-    )
+    parser.add_argument("--peer-seconds", type=int, help="a peer's limit for a row; default: 2 for linf, 10 for l1")
     options = parser.parse_args()
     linf = options.norm == "linf"
     rows, limit = options.peer_rows or (20 if linf else 4), options.peer_seconds or (2 if linf else 10)
     names = ["Veritas"] if linf else ["MILP", "OCEAN"]
-    header = [
-        "Data",
-        "Model",
-        "Feint (s)",
-        "Exact",
-        *(f"{name} (s)" for name in names),
-        "Ratio",
-        "Peer tighter",
-    ]
+    header = ["Data", "Model", "Feint (s)", "Exact", *(f"{name} (s)" for name in names), "Ratio", "Peer tighter"]
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     ratios = []
     for data in options.data:
@@ -88,12 +76,8 @@ def main():
             subset = np.linspace(0, len(X) - 1, rows).astype(int)
             # Veritas needs a starting radius. It is told the smallest one that holds its rows' answers.
             radius = next((r for r in RADII if r > table["upper"][subset].max()), RADII[-1])
-            peers = (
-                [partial(tree_peers.veritas, radius=radius)] if linf else [tree_peers.milp, tree_peers.ocean]
-            )
-            times, wins = zip(
-                *(run_peer(p, model, X, table, options.norm, subset, limit) for p in peers), strict=True
-            )
+            peers = [partial(tree_peers.veritas, radius=radius)] if linf else [tree_peers.milp, tree_peers.ocean]
+            times, wins = zip(*(run_peer(p, model, X, table, options.norm, subset, limit) for p in peers), strict=True)
             ratios.append(min(times) / seconds)
             exact = (table["status"] == "exact").mean()
             cells = [data, kind, f"{seconds:.3f}", f"{exact:.1%}", *(f"{t:,.1f}" for t in times)]

@@ -42,9 +42,7 @@ def ocean(model, width, seconds):
 
 def milp(model, width, seconds):
     def attack(row):
-        result = feint.evade(
-            model, row[None], feint.Threat(norm="l1"), attack="milp", seconds=seconds, n_jobs=1
-        )
+        result = feint.evade(model, row[None], feint.Threat(norm="l1"), attack="milp", seconds=seconds, n_jobs=1)
         return result.table["lower"].iloc[0], list(result.examples)
 
     return attack

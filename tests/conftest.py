@@ -1,9 +1,13 @@
 import os
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from support import models
+from support.command import run
 
 settings.register_profile(
     "quick",
@@ -35,3 +39,38 @@ def data_file():
 @pytest.fixture(scope="session")
 def read_data(data_file):
     return lambda name: pd.read_csv(data_file(name))
+
+
+@pytest.fixture(scope="session")
+def mail():
+    """A small labelled table, and a detector that knows its classes only as 0 and 1."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "links": random.poisson(4, 400),
+            "caps ratio": random.random(400).round(3),
+            "sender_age": random.integers(0, 3000, 400),
+            "has_attachment": random.integers(0, 2, 400),
+        }
+    )
+    spam = X["links"] / 4 + 2 * X["caps ratio"] - X["sender_age"] / 1500 + random.normal(size=400) / 4 > 1
+    return X, pd.Series(np.where(spam, "spam", "ham"), name="kind"), models.xgboost(trees=20).fit(X, spam)
+
+
+@pytest.fixture
+def feint_command(capfd):
+    return partial(run, capfd)
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch, mail):
+    """A working folder with model.json, mail.csv and threat.toml."""
+    X, y, model = mail
+    monkeypatch.chdir(tmp_path)
+    model.save_model("model.json")
+    X.assign(kind=y).to_csv("mail.csv", index=False)
+    Path("threat.toml").write_text(
+        'budget = 1\n[features]\nsender_age = { move = "fixed" }\nlinks = { min = 0, cost = 0.5 }\n'
+        '"caps ratio" = { min = 0, max = 1, unit = 0.2 }\n'
+    )
+    return tmp_path

@@ -36,9 +36,7 @@ LINEAR = {
     "multinomial": lambda seed: naive_bayes.MultinomialNB(),
 }
 ENSEMBLES = {
-    "adaboost": lambda seed: ensemble.AdaBoostClassifier(
-        models.tree(depth=0), n_estimators=7, random_state=seed
-    ),
+    "adaboost": lambda seed: ensemble.AdaBoostClassifier(models.tree(depth=0), n_estimators=7, random_state=seed),
     "bagging": lambda seed: ensemble.BaggingClassifier(
         n_estimators=5, max_features=3, bootstrap_features=True, max_samples=30, random_state=seed
     ),
@@ -122,9 +120,7 @@ WRAPPERS = {
     "sigmoid": lambda model: FrozenThenCalibrated(model, "sigmoid"),
     "isotonic": lambda model: FrozenThenCalibrated(model, "isotonic"),
     "temperature": lambda model: FrozenThenCalibrated(model, "temperature"),
-    "sampler": lambda model: make_sampling_pipeline(
-        StandardScaler(), RandomOverSampler(random_state=0), model
-    ),
+    "sampler": lambda model: make_sampling_pipeline(StandardScaler(), RandomOverSampler(random_state=0), model),
 }
 
 
@@ -165,7 +161,6 @@ def test_linear_model_with_every_stepped_constraint(seed, data):
     X = random.integers(-2, 7, size=(60, 2)) / 2
     model = linear_model.LogisticRegression().fit(X, noisy_labels(X, random))
     features = [
-        data.draw(numeric_features(steps=[0.5, 1, 2], max_change=st.sampled_from([1, 2.5, 9])))
-        for _ in range(2)
+        data.draw(numeric_features(steps=[0.5, 1, 2], max_change=st.sampled_from([1, 2.5, 9]))) for _ in range(2)
     ]
     check(model, X[:6], [(np.arange(-24, 28) / 2).tolist()] * 2, features, data)

@@ -18,9 +18,7 @@ from support.properties import check, maybe, noisy_labels, seeds
 
 import feint
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(unknown categories|Bins whose width|constant|invalid value)"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:.*(unknown categories|Bins whose width|constant|invalid value)")
 
 WORDS = ["tcp", "udp", "icmp", "gre"]
 NUMERIC = {
@@ -33,12 +31,8 @@ NUMERIC = {
     "normal": lambda: make_pipeline(
         SimpleImputer(), pre.QuantileTransformer(n_quantiles=9, output_distribution="normal")
     ),
-    "bins": lambda: make_pipeline(
-        SimpleImputer(), pre.KBinsDiscretizer(3, strategy="uniform", encode="onehot-dense")
-    ),
-    "marker": lambda: make_pipeline(
-        SimpleImputer(strategy="constant", fill_value=0), SimpleImputer(missing_values=0)
-    ),
+    "bins": lambda: make_pipeline(SimpleImputer(), pre.KBinsDiscretizer(3, strategy="uniform", encode="onehot-dense")),
+    "marker": lambda: make_pipeline(SimpleImputer(strategy="constant", fill_value=0), SimpleImputer(missing_values=0)),
     "union": lambda: make_union(
         make_pipeline(SimpleImputer(), pre.Binarizer(threshold=2)), MissingIndicator(features="all")
     ),
@@ -50,8 +44,7 @@ CATEGORICAL = {
         drop="first", handle_unknown="infrequent_if_exist", max_categories=4, sparse_output=False
     ),
     "imputed": lambda: make_pipeline(
-        SimpleImputer(strategy="most_frequent"),
-        pre.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     ),
     "ordinal": lambda: pre.OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=7
@@ -73,18 +66,14 @@ def traffic(seed, dtype=np.float64):
     numbers[:, 2] %= 4
     numbers[random.random(numbers.shape) < 0.08] = np.nan
     protocol = [np.nan if np.isnan(code) else WORDS[int(code)] for code in numbers[:, 2]]
-    X = pd.DataFrame(
-        {"size": numbers[:, 0].astype(dtype), "protocol": protocol, "count": numbers[:, 1].astype(dtype)}
-    )
+    X = pd.DataFrame({"size": numbers[:, 0].astype(dtype), "protocol": protocol, "count": numbers[:, 1].astype(dtype)})
     return X, noisy_labels(numbers, random)
 
 
 def check_traffic(model, X, data, unseen=("new",)):
     def number():
         costs = {"cost": data.draw(st.sampled_from([1, 0.4])), "missing_cost": data.draw(maybe(0.7))}
-        return feint.Feature(
-            step=1, min=0, max=7, move=data.draw(st.sampled_from(["any", "any", "up"])), **costs
-        )
+        return feint.Feature(step=1, min=0, max=7, move=data.draw(st.sampled_from(["any", "any", "up"])), **costs)
 
     protocol = feint.Feature(cost=data.draw(st.sampled_from([0.6, 2])), missing_cost=data.draw(maybe(1.5)))
     whole = [*range(8), np.nan]
@@ -155,9 +144,7 @@ def test_a_linear_model_behind_a_logarithm_meets_the_calculus(norm):
     random = np.random.default_rng(1)
     X = random.lognormal(1, 1, size=(400, 2))
     y = np.log1p(X) @ [1, 1.4] + random.normal(size=400) * 0.3 < 3.4
-    model = make_pipeline(pre.FunctionTransformer(np.log1p), pre.StandardScaler(), LogisticRegression()).fit(
-        X, y
-    )
+    model = make_pipeline(pre.FunctionTransformer(np.log1p), pre.StandardScaler(), LogisticRegression()).fit(X, y)
     rows = X[model.predict(X)][:5]
     weights = model[-1].coef_[0] / model[1].scale_
     table = feint.evade(model, rows, feint.Threat(norm=norm, default=feint.Feature(min=0))).table
@@ -207,9 +194,7 @@ def test_real_pipelines_give_exact_rows_that_replay(read_data, file, label, drop
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(), pre.StandardScaler()), numeric),
         (
-            make_pipeline(
-                SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder(handle_unknown="ignore")
-            ),
+            make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder(handle_unknown="ignore")),
             X.columns.difference(numeric),
         ),
     )

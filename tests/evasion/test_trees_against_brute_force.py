@@ -35,9 +35,7 @@ def many_columns(library, seed, data):
     model = library(trees=20, depth=4, seed=seed).fit(X, noisy_labels(X, random))
     costs = data.draw(st.lists(st.sampled_from([1, 1, 0.37, 1.9, 2]), min_size=7, max_size=7))
     moves = random.choice(["any", "up", "down"], size=7, p=[0.8, 0.1, 0.1]).tolist()
-    features = [
-        feint.Feature(min=0, max=3, cost=cost, move=move) for cost, move in zip(costs, moves, strict=True)
-    ]
+    features = [feint.Feature(min=0, max=3, cost=cost, move=move) for cost, move in zip(costs, moves, strict=True)]
     return model, X[:12], [range(4)] * 7, features
 
 
@@ -47,12 +45,7 @@ def test_many_whole_number_columns(library, seed, data):
     check(*many_columns(library, seed, data), data)
 
 
-@given(
-    library=st.sampled_from(models.LIBRARIES),
-    seed=seeds,
-    work=st.sampled_from([1, 3e3, 3e4, 2e5]),
-    data=st.data(),
-)
+@given(library=st.sampled_from(models.LIBRARIES), seed=seeds, work=st.sampled_from([1, 3e3, 3e4, 2e5]), data=st.data())
 def test_a_search_cut_short_keeps_true_bounds(library, seed, work, data):
     check(*many_columns(library, seed, data), data, TreeExact(work=work), complete=False)
 
@@ -94,9 +87,7 @@ def test_categories_and_missing_values(library, attack, seed, data):
 
     def category(levels):
         values = data.draw(st.lists(st.sampled_from(levels), min_size=1) | st.none())
-        return feint.Feature(
-            values=values, cost=data.draw(st.sampled_from([1, 0.5])), missing_cost=data.draw(maybe(2))
-        )
+        return feint.Feature(values=values, cost=data.draw(st.sampled_from([1, 0.5])), missing_cost=data.draw(maybe(2)))
 
     size, count = (data.draw(numeric_features(steps=[1])) for _ in range(2))
     rows = X[: 8 if attack == "tree-exact" else 3]

@@ -22,9 +22,7 @@ def move_cost(feature, norm, old, new, category=False):
     """The price of one change, or infinity if it is not allowed."""
     if old == new or (pd.isna(old) and pd.isna(new)):
         return 0.0
-    blank = (
-        math.inf if feature.missing_cost is None else feature.cost if norm == "l0" else feature.missing_cost
-    )
+    blank = math.inf if feature.missing_cost is None else feature.cost if norm == "l0" else feature.missing_cost
     if pd.isna(new):
         return blank
     if feature.values is not None and new not in feature.values:
@@ -37,11 +35,7 @@ def move_cost(feature, norm, old, new, category=False):
             return math.inf
     if pd.isna(old):
         return blank
-    if (
-        feature.move == "fixed"
-        or (feature.move == "up" and new < old)
-        or (feature.move == "down" and new > old)
-    ):
+    if feature.move == "fixed" or (feature.move == "up" and new < old) or (feature.move == "down" and new > old):
         return math.inf
     if category or feature.values is not None:
         return feature.cost
@@ -71,10 +65,7 @@ class Oracle:
         self.picks = np.indices([len(values) for values in self.options]).reshape(len(options), -1)
         columns = zip(self.frame.items(), self.options, self.picks, strict=True)
         everything = pd.DataFrame(
-            {
-                name: pd.Series(values, dtype=column.dtype).array[pick]
-                for (name, column), values, pick in columns
-            }
+            {name: pd.Series(values, dtype=column.dtype).array[pick] for (name, column), values, pick in columns}
         )
         self.combinations = everything if isinstance(X, pd.DataFrame) else everything.to_numpy()
         self.answers = np.asarray(ask(self.combinations))
@@ -85,9 +76,7 @@ class Oracle:
         for j, (feature, values, pick) in enumerate(zip(features, self.options, self.picks, strict=True)):
             column = self.frame.iloc[:, j]
             old, category = column.tolist()[row], column.dtype.kind not in "iuf"
-            costs.append(
-                np.array([move_cost(feature, norm, old, new, category) for new in values])[pick[passes]]
-            )
+            costs.append(np.array([move_cost(feature, norm, old, new, category) for new in values])[pick[passes]])
         return total(np.array(costs), norm).min(initial=math.inf)
 
 
@@ -101,9 +90,7 @@ def assert_sound(result, X, threat, optimum, passes, complete):
     if result.found.any():
         assert np.all(passes(result.examples))
         assert threat.allows(X[result.found], result.examples).all()
-        np.testing.assert_allclose(
-            threat.cost(X[result.found], result.examples), upper[result.found], rtol=2e-9
-        )
+        np.testing.assert_allclose(threat.cost(X[result.found], result.examples), upper[result.found], rtol=2e-9)
     possible = np.isfinite(optimum) if threat.budget is None else optimum <= threat.budget * (1 + 1e-9)
     assert not (possible & (status == "impossible")).any()
     if complete:

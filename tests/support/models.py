@@ -10,9 +10,7 @@ from xgboost import XGBClassifier
 
 
 def xgboost(trees=6, depth=3, seed=0, **more):
-    return XGBClassifier(
-        n_estimators=trees, max_depth=depth, random_state=seed, min_child_weight=0, n_jobs=1, **more
-    )
+    return XGBClassifier(n_estimators=trees, max_depth=depth, random_state=seed, min_child_weight=0, n_jobs=1, **more)
 
 
 def lightgbm(trees=6, depth=3, seed=0, **more):
@@ -66,9 +64,7 @@ def split_points(model, column):
     if isinstance(model, XGBClassifier):
         booster = json.loads(model.get_booster().save_raw("json"))["learner"]["gradient_booster"]
         trees = booster.get("gbtree", booster)["model"]["trees"]
-        nodes = [
-            zip(t["split_indices"], t["split_conditions"], t["left_children"], strict=True) for t in trees
-        ]
+        nodes = [zip(t["split_indices"], t["split_conditions"], t["left_children"], strict=True) for t in trees]
         return [float(np.float32(at)) for tree in nodes for j, at, left in tree if j == column and left >= 0]
     if isinstance(model, LGBMClassifier):
         nodes, points = [tree["tree_structure"] for tree in model.booster_.dump_model()["tree_info"]], []
@@ -80,7 +76,5 @@ def split_points(model, column):
         # Categorical columns are renumbered, so take every column's thresholds.
         nodes = np.concatenate([stage[0].nodes for stage in model._predictors])
         return nodes["num_threshold"][nodes["is_leaf"] == 0].tolist()
-    trees = [
-        member.tree_ for member in np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object))
-    ]
+    trees = [member.tree_ for member in np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object))]
     return [at for tree in trees for at in tree.threshold[tree.feature == column].tolist()]

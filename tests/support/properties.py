@@ -66,15 +66,11 @@ def check(model, X, options, features, data, attack=None, complete=True, goal=No
     norm, budget = data.draw(st.sampled_from(NORMS)), data.draw(maybe(0, 0.5, 1, 3))
     arguments, passes = goal or goals(model, data)
     names = X.columns if isinstance(X, pd.DataFrame) else range(X.shape[1])
-    threat = feint.Threat(
-        norm=norm, budget=budget, features=dict(zip(names, features, strict=True)), rules=rules
-    )
+    threat = feint.Threat(norm=norm, budget=budget, features=dict(zip(names, features, strict=True)), rules=rules)
     result = feint.evade(model, X, threat, attack=attack, **arguments)
     oracle = Oracle(X, options, passes)
     optimum = [
-        oracle.cheapest(
-            row, features, norm, oracle.answers & (keeps(oracle.combinations, row) if keeps else True)
-        )
+        oracle.cheapest(row, features, norm, oracle.answers & (keeps(oracle.combinations, row) if keeps else True))
         for row in range(len(X))
     ]
     assert_sound(result, X, threat, optimum, passes, complete)

@@ -38,9 +38,7 @@ class Adviser:
             baseline=self._outcome([], self.baseline),
             frozen=[self._outcome([j], singles[j]) for j in ranked],
             plan=self._plan(ranked[:1], singles[ranked[0]]) if ranked else [],
-            repriced=[
-                self._outcome([j], self._reprice(j, factor), factor) for j in main for factor in (0.5, 2.0)
-            ],
+            repriced=[self._outcome([j], self._reprice(j, factor), factor) for j in main for factor in (0.5, 2.0)],
         )
 
     def _plan(self, columns: list[int], states: dict[int, str]) -> list[Outcome]:
@@ -59,8 +57,7 @@ class Adviser:
             plan.append(self._outcome(columns, states))
         while (
             plan
-            and plan[-1].proved_safe
-            <= (plan[-2] if len(plan) > 1 else self._outcome([], self.baseline)).proved_safe
+            and plan[-1].proved_safe <= (plan[-2] if len(plan) > 1 else self._outcome([], self.baseline)).proved_safe
         ):
             plan.pop()
         return plan
@@ -80,9 +77,7 @@ class Adviser:
 
     def _freeze(self, columns: list[int], states: dict[int, str]) -> dict[int, str]:
         rows = [
-            row
-            for row in self._with("evaded", states)
-            if not any(used.isdisjoint(columns) for used in self.known[row])
+            row for row in self._with("evaded", states) if not any(used.isdisjoint(columns) for used in self.known[row])
         ]
         variant, found = self._search(self.limits.frozen(columns), rows)
         self._remember(variant, self._with("evaded", found))
@@ -110,9 +105,7 @@ class Adviser:
 
     def _remember(self, job: Job, rows: list[int]) -> None:
         for row in rows:
-            self.known[row].append(
-                frozenset(np.flatnonzero(differs(job.table.numbers[row], job.best[row])).tolist())
-            )
+            self.known[row].append(frozenset(np.flatnonzero(differs(job.table.numbers[row], job.best[row])).tolist()))
 
     def _outcome(self, columns: list[int], states: dict[int, str], factor: float | None = None) -> Outcome:
         proved, undecided = (len(self._with(name, states)) / len(states) for name in ("proved_safe", "open"))

@@ -21,9 +21,7 @@ class Classes:
     notes: list[str]
 
 
-def reconcile(
-    detector: Detector, X: Any, labels: np.ndarray, positive: Any, benign: Any, model_class: Any
-) -> Classes:
+def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, benign: Any, model_class: Any) -> Classes:
     """The labels may be words where the model knows only 0 and 1. Then its scores show which is which."""
     if positive is not None and benign is not None:
         raise FeintError("positive and benign state different goals. Give one of them.")
@@ -35,9 +33,7 @@ def reconcile(
     if named is None:
         named = detector.default_positive if same_words else default_positive(sorted(present, key=str))
     if named not in present and (role == "positive" or named not in classes):
-        raise DataError(
-            f"No row has the label {named!r}, so there is nothing to audit. {suggestion(named, present)}"
-        )
+        raise DataError(f"No row has the label {named!r}, so there is nothing to audit. {suggestion(named, present)}")
     has_label, notes = labels == named, []
     if has_label.all() and role == "benign":
         raise DataError(f"Every row is labelled {named!r}, so there is nothing to audit. Add malicious rows.")
@@ -47,9 +43,7 @@ def reconcile(
         own = classes[classes.index(named)]
     else:
         own = _by_agreement(detector, X, has_label, named, role, present)
-        notes.append(
-            f"The label {named!r} was matched to the model's class {own!r}, which its scores agree with."
-        )
+        notes.append(f"The label {named!r} was matched to the model's class {own!r}, which its scores agree with.")
     noun = named if role == "positive" and isinstance(named, str) else "malicious"
     return Classes(has_label == (role == "positive"), {role: own}, noun, notes)
 
@@ -59,9 +53,7 @@ def _numbers_more(classes: list[Any], present: list[Any]) -> bool:
     return set(classes) <= set(present) and len(classes) > 2
 
 
-def _by_agreement(
-    detector: Detector, X: Any, has_label: np.ndarray, named: Any, role: str, present: list[Any]
-) -> Any:
+def _by_agreement(detector: Detector, X: Any, has_label: np.ndarray, named: Any, role: str, present: list[Any]) -> Any:
     classes = detector.classes
     if getattr(detector, "finds_outliers", False):
         return -1 if role == "positive" else 1
@@ -71,9 +63,7 @@ def _by_agreement(
             return classes[usual]
     else:
         scores = detector.scores(X) if detector.gives_scores else np.eye(len(classes))[detector.decisions(X)]
-        agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (
-            ~has_label
-        ).sum()
+        agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (~has_label).sum()
         second, best = np.argsort(agreement)[-2:]
         if agreement[best] >= _DECISIVE and agreement[best] - agreement[second] >= 0.1:
             return classes[best]

@@ -26,9 +26,7 @@ class Comparison:
         """What gates read: the candidate's keys, and each again after `baseline.` and `change.`."""
         prefixes = {"candidate": "", "baseline": "baseline.", "change": "change."}
         return {
-            prefix + key: value
-            for name, prefix in prefixes.items()
-            for key, value in self.table[name].dropna().items()
+            prefix + key: value for name, prefix in prefixes.items() for key, value in self.table[name].dropna().items()
         }
 
     def __repr__(self) -> str:
@@ -47,13 +45,9 @@ def compare(baseline: AuditResult, candidate: AuditResult) -> Comparison:
             f"The two runs assumed different threats: {difference}. {hint}Audit both with one threat file and budget."
         )
     table = pd.DataFrame({"baseline": flatten(old.summary), "candidate": flatten(new.summary)}, dtype=float)
-    table["change"] = (table["candidate"] - table["baseline"]).mask(
-        table["candidate"] == table["baseline"], 0.0
-    )
+    table["change"] = (table["candidate"] - table["baseline"]).mask(table["candidate"] == table["baseline"], 0.0)
     before, after = old.evasion.rows, new.evasion.rows
-    same_rows = (
-        old.hashes["X"] == new.hashes["X"] and before.row == after.row and old.threat["budget"] is not None
-    )
+    same_rows = old.hashes["X"] == new.hashes["X"] and before.row == after.row and old.threat["budget"] is not None
     if not same_rows:
         return Comparison(table, None)
     lost = (np.array(before.at_budget) == "proved_safe") & (np.array(after.at_budget) != "proved_safe")

@@ -13,9 +13,7 @@ from feint.core.threat import Threat
 def run_demo(progress: Stages | None = None) -> AuditResult:
     X, digit = load_digits(return_X_y=True, as_frame=True)
     y = digit.map(lambda value: "anomalous" if value == 3 else "normal")
-    X_train, X_test, y_train, y_test = train_test_split(
-        X.astype(int), y, test_size=0.5, random_state=0, stratify=y
-    )
+    X_train, X_test, y_train, y_test = train_test_split(X.astype(int), y, test_size=0.5, random_state=0, stratify=y)
     model = RandomForestClassifier(50, max_depth=8, random_state=0).fit(X_train, y_train)
     # Taking a pixel from white to black costs 1.
     threat = Threat(norm="l1", budget=0.75, default=Feature(min=0, max=16, unit=16))

@@ -21,9 +21,7 @@ class Evidence:
         # A move that float32 can barely store is no real change, unless the threat's own step makes it one.
         with np.errstate(invalid="ignore"):
             barely = np.abs(self.after - self.before) <= 1e-6 * np.abs(self.before) + 1e-7 * job.limits.unit
-        barely &= (job.limits.step == 0) & ~np.isin(
-            np.arange(barely.shape[1]), [*job.table.levels, *job.limits.values]
-        )
+        barely &= (job.limits.step == 0) & ~np.isin(np.arange(barely.shape[1]), [*job.table.levels, *job.limits.values])
         self.by_a_hair = self.changed.any(axis=1) & (barely | ~self.changed).all(axis=1)
 
     def uses(self) -> list[Use]:
@@ -32,9 +30,9 @@ class Evidence:
             Use(
                 column=str(table.names[j]),
                 rows=counts[j],
-                raised=0 if j in table.levels else np.count_nonzero(self.after[:, j] > self.before[:, j]),
-                lowered=0 if j in table.levels else np.count_nonzero(self.after[:, j] < self.before[:, j]),
-                by_a_hair=np.count_nonzero(self.changed[self.by_a_hair, j]),
+                raised=0 if j in table.levels else (self.after[:, j] > self.before[:, j]).sum(),
+                lowered=0 if j in table.levels else (self.after[:, j] < self.before[:, j]).sum(),
+                by_a_hair=(self.changed[self.by_a_hair, j]).sum(),
             )
             for j in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
         ]
@@ -54,9 +52,7 @@ class Evidence:
             )
             for name, column in frame.items()
         ]
-        return Examples(
-            row=positions[self.found].tolist(), columns=columns, showcases=self._showcases(positions)
-        )
+        return Examples(row=positions[self.found].tolist(), columns=columns, showcases=self._showcases(positions))
 
     def _showcases(self, positions: np.ndarray) -> list[Showcase]:
         """Evasions spread evenly from the cheap to the dear, leaving out those by a hair if there are others."""
@@ -64,9 +60,7 @@ class Evidence:
         pool = np.flatnonzero(evaded & ~self.by_a_hair if (evaded & ~self.by_a_hair).any() else evaded)
         pool = pool[np.argsort(job.upper[self.found[pool]], kind="stable")]
         picks = (
-            pool[np.unique(((np.arange(_SHOWCASES) + 0.5) / _SHOWCASES * len(pool)).astype(int))]
-            if len(pool)
-            else pool
+            pool[np.unique(((np.arange(_SHOWCASES) + 0.5) / _SHOWCASES * len(pool)).astype(int))] if len(pool) else pool
         )
         rows, before, after = self.found[picks], self.before[picks], self.after[picks]
         scores = [self._suspicion(rows, numbers) for numbers in (before, after)]
@@ -95,9 +89,7 @@ class Evidence:
     def _suspicion(self, rows: np.ndarray, numbers: np.ndarray) -> list[Any]:
         if not self.job.detector.gives_scores:
             return [None] * len(rows)
-        return self.job.goal.suspicion(
-            self.job.detector.scores(self.job.table.rebuild(rows, numbers))
-        ).tolist()
+        return self.job.goal.suspicion(self.job.detector.scores(self.job.table.rebuild(rows, numbers))).tolist()
 
     def _value(self, column: int, number: float) -> Any:
         if np.isnan(number):

@@ -57,17 +57,15 @@ def audit_files(
     threat = Threat.from_file(threat_file) if threat_file else None
     detector = as_detector(load_model(model, trust))
     sides = [name for name in (by, weight) if name]
-    rows, training = (
-        path and read_for(detector, path, label, dialect, ignore, sides, threat) for path in (data, train)
-    )
-    assert rows is not None
+    rows = read_for(detector, data, label, dialect, ignore, sides, threat)
+    training = read_for(detector, train, label, dialect, ignore, sides, threat) if train else None
     threat = Threat.infer(rows.X) if threat is None else fit_threat(threat, rows)
     result = audit(
         detector,
         rows.X,
         rows.y,
         threat if budget is None else threat.replace(budget=budget),
-        training and (training.X, training.y),
+        (training.X, training.y) if training else None,
         positive=_typed(positive, set(rows.y.tolist()), detector.classes),
         benign=_typed(benign, set(rows.y.tolist()), detector.classes),
         model_class=_typed(model_class, detector.classes),
@@ -96,8 +94,7 @@ def read_for(
     data = read_labelled(path, label, dialect)
     X, spellings = data.X, {value: match(value, detector.classes) for value in set(data.y.tolist()) - {None}}
     y = np.array(
-        [value if spellings.get(value) is None else spellings[value] for value in data.y.tolist()],
-        dtype=object,
+        [value if spellings.get(value) is None else spellings[value] for value in data.y.tolist()], dtype=object
     )
     if not isinstance(X, pd.DataFrame):
         if ignore or sides:

@@ -18,26 +18,13 @@ _COMPARISONS = {
 _FORM = re.compile(
     r"\s*(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)\s*(%?)\s*"
 )
-_SHARES = {
-    "missed",
-    "evaded",
-    "proved_safe",
-    "open",
-    "at_risk",
-    "success_rate",
-    "false_positive_rate",
-    "exact",
-}
+_SHARES = {"missed", "evaded", "proved_safe", "open", "at_risk", "success_rate", "false_positive_rate", "exact"}
 _OTHERS = {"rows", "benign_rows", "budget", "gain", "total", "queries", "utility", "utility_upper"}
 _OTHERS |= {"median_cost", "median_cost_lower", "min_cost", "min_cost_lower"}
 _NEEDS = {
-    **dict.fromkeys(
-        ["evaded", "proved_safe", "open", "at_risk", "success_rate", "budget"], "a budget (--budget)"
-    ),
+    **dict.fromkeys(["evaded", "proved_safe", "open", "at_risk", "success_rate", "budget"], "a budget (--budget)"),
     **dict.fromkeys(["utility", "utility_upper", "gain"], "a budget or a gain (--budget, --gain)"),
-    **dict.fromkeys(
-        ["median_cost", "median_cost_lower", "min_cost", "min_cost_lower"], "a row that the model catches"
-    ),
+    **dict.fromkeys(["median_cost", "median_cost_lower", "min_cost", "min_cost_lower"], "a row that the model catches"),
     "false_positive_rate": "benign rows",
 }
 
@@ -75,7 +62,5 @@ class Gate:
         if self.key not in figures:
             lacking = self.measure in _NEEDS and f"evasion.{self.measure}" not in figures
             hint = f"It needs {_NEEDS[self.measure]}." if lacking else suggestion(self.key, figures)
-            raise FeintError(
-                f"The condition {self.text!r} cannot be checked: this run has no {self.key}. {hint}"
-            )
+            raise FeintError(f"The condition {self.text!r} cannot be checked: this run has no {self.key}. {hint}")
         return _COMPARISONS[self.comparison](figures[self.key], self.limit)

@@ -10,18 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-_LIBRARIES = (
-    "feint",
-    "numpy",
-    "scipy",
-    "pandas",
-    "numba",
-    "sklearn",
-    "xgboost",
-    "lightgbm",
-    "catboost",
-    "onnxruntime",
-)
+_LIBRARIES = ("feint", "numpy", "scipy", "pandas", "numba", "sklearn", "xgboost", "lightgbm", "catboost", "onnxruntime")
 
 
 def versions() -> dict[str, str]:
@@ -39,9 +28,7 @@ def hashes(model: Any, X: Any, labels: np.ndarray) -> dict[str, str | None]:
 
 def _of_rows(rows: Any) -> str:
     if hasattr(rows, "tocsr"):
-        return hashlib.sha256(
-            b"".join(part.tobytes() for part in (rows.data, rows.indices, rows.indptr))
-        ).hexdigest()
+        return hashlib.sha256(b"".join(part.tobytes() for part in (rows.data, rows.indices, rows.indptr))).hexdigest()
     frame = pd.DataFrame(rows)
     by_row = pd.util.hash_pandas_object(frame, index=False).to_numpy()
     return hashlib.sha256(repr(frame.columns.tolist()).encode() + by_row.tobytes()).hexdigest()

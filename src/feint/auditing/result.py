@@ -93,9 +93,7 @@ def load(folder: str | PathLike[str]) -> AuditResult:
     try:
         return AuditResult(Record.from_json(path.read_bytes(), path))
     except OSError as error:
-        raise DataError(
-            f"Cannot read {path}: {error.strerror}. Give the folder that `feint audit` wrote."
-        ) from None
+        raise DataError(f"Cannot read {path}: {error.strerror}. Give the folder that `feint audit` wrote.") from None
 
 
 def _restore(column: Column) -> pd.Series:

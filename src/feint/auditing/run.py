@@ -92,38 +92,26 @@ def audit(
     labels, inputs = read_labels(y, source.shape[0]), detector.positions(source)
     classes = reconcile(detector, source, labels, positive, benign, model_class)
     malicious, harmless = np.flatnonzero(classes.malicious), np.flatnonzero(~classes.malicious)
-    (by, groups), (weight, weights) = (
-        group_column(source, by, malicious),
-        weight_column(source, weight, malicious),
-    )
+    (by, groups), (weight, weights) = (group_column(source, by, malicious), weight_column(source, weight, malicious))
     inferred, threat = threat is None, Threat.infer(X) if threat is None else threat
-    goal = Goal.of(
-        detector, len(malicious), None, classes.goal.get("positive"), classes.goal.get("benign"), threshold
-    )
+    goal = Goal.of(detector, len(malicious), None, classes.goal.get("positive"), classes.goal.get("benign"), threshold)
     suspicion = goal.suspicion(detector.scores(source)) if detector.gives_scores or fpr is not None else None
     if suspicion is not None and fpr is not None:
         goal = replace(
-            goal,
-            threshold=threshold_at(fpr, suspicion[harmless], 1 if detector.gives_probabilities else np.inf),
+            goal, threshold=threshold_at(fpr, suspicion[harmless], 1 if detector.gives_probabilities else np.inf)
         )
     false_alarms = ~goal.met(goal.classes_given(take_rows(source, harmless)), goal.leave[0])
 
     table = replace(Table.of(take_rows(source, malicious)), export=export)
     reference = (
-        take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS])
-        if len(harmless)
-        else None
+        take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS]) if len(harmless) else None
     )
     job = prepare(goal, table, threat, reference, queries, seconds, seed, n_jobs, None)
     budget = threat.budget
     gain = budget if gain is None else number("gain", gain, least=0, error=FeintError)
     job.limits, job.progress = job.limits.with_budget(None), stage("Searching", len(malicious))
     run_attacks(job, attack)
-    if (
-        budget is not None
-        and len(undecided := np.flatnonzero(job.at_budget(budget) == "open"))
-        and job.lower.any()
-    ):
+    if budget is not None and len(undecided := np.flatnonzero(job.at_budget(budget) == "open")) and job.lower.any():
         settling = job.variant(job.limits.with_budget(budget), undecided)
         settling.progress = stage("Settling rows at the budget", len(undecided))
         run_attacks(settling, attack)
@@ -187,9 +175,7 @@ def _rows(job: Job, bounds: Bounds, positions: np.ndarray) -> Rows:
     )
 
 
-def _advise(
-    job: Job, budget: float | None, wanted: bool, not_run: list[NotRun], stage: Stages
-) -> Advice | None:
+def _advise(job: Job, budget: float | None, wanted: bool, not_run: list[NotRun], stage: Stages) -> Advice | None:
     caught = job.upper[~job.missed]
     if budget is None and np.isfinite(caught).any():
         budget = median(caught[np.isfinite(caught)])
@@ -207,15 +193,11 @@ def _advise(
 
 def _not_run(job: Job) -> list[NotRun]:
     sections = [
-        NotRun(what=name.capitalize(), why="This version of Feint has no such methods.")
-        for name in _SECTIONS[1:]
+        NotRun(what=name.capitalize(), why="This version of Feint has no such methods.") for name in _SECTIONS[1:]
     ]
     reasons: dict[str, list[str]] = {}
     for name in sorted(set(ATTACKS) - set(job.attacks_run)):
-        reason = (
-            obstacle(ATTACKS[name].card, job)
-            or "Not needed, or not chosen. Name one with --attack to run it."
-        )
+        reason = obstacle(ATTACKS[name].card, job) or "Not needed, or not chosen. Name one with --attack to run it."
         reasons.setdefault(reason, []).append(name)
     return sections + [NotRun(what=", ".join(names), why=reason) for reason, names in reasons.items()]
 
@@ -229,7 +211,5 @@ def _sample_notes(malicious: int, benign: int, fpr: float | None) -> list[str]:
     if benign == 0:
         notes.append("The data has no benign rows, so nothing here shows that the detector lets any pass.")
     elif benign < _FEW_ROWS or (fpr and benign * fpr < 5):
-        notes.append(
-            f"The sample is too small to pin down the false-positive rate: it has {benign:,} benign rows."
-        )
+        notes.append(f"The sample is too small to pin down the false-positive rate: it has {benign:,} benign rows.")
     return notes

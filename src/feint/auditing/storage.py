@@ -66,9 +66,7 @@ def as_csv(table: pd.DataFrame) -> str:
     for j, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
             safe.isetitem(j, table.iloc[:, j].astype(object).map(_as_text))
-    return safe.to_csv(
-        index=False, header=[_as_text(str(name)) for name in table.columns], lineterminator="\r\n"
-    )
+    return safe.to_csv(index=False, header=[_as_text(str(name)) for name in table.columns], lineterminator="\r\n")
 
 
 def _as_text(value: Any) -> Any:

@@ -65,9 +65,7 @@ def _measures(bounds: Bounds, gain: float | None) -> dict[str, Any]:
         found, most = np.maximum(gain - bounds.upper, 0), np.maximum(gain - bounds.lower, 0)
         measures |= {"utility": float(found.mean()), "utility_upper": float(most.mean())}
         # No amount from 0 to the gain varies more than one that takes only those two values.
-        low, high = (
-            share_interval(each.mean() / (gain or 1), len(each))[i] for i, each in enumerate((found, most))
-        )
+        low, high = (share_interval(each.mean() / (gain or 1), len(each))[i] for i, each in enumerate((found, most)))
         measures |= {"utility_ci_low": gain * low, "utility_ci_high": gain * high}
     return measures
 
@@ -89,7 +87,7 @@ def _share(name: str, marks: np.ndarray, weights: np.ndarray | None = None) -> d
 
 def flatten(summary: dict[str, Any], prefix: str = "") -> dict[str, float]:
     """Keys such as `evasion.at_risk`."""
-    flat = {}
+    flat: dict[str, float] = {}
     for key, value in summary.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return {key: value for key, value in flat.items() if not math.isnan(value)}

@@ -16,28 +16,17 @@ if TYPE_CHECKING:
 
 GATE_HELD = 1
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, npy, npz or svmlight.")
-]
+Data = Annotated[Path, Argument(metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, npy, npz or svmlight.")]
 Label = Annotated[str, Option(metavar="COL", help="The column of true labels.")]
-Ignore = Annotated[
-    list[str] | None, Option(metavar="COL", help="A column to leave out, such as an id. Repeatable.")
-]
-Missing = Annotated[
-    list[str] | None, Option(metavar="TEXT", help="Text that marks a missing value. Repeatable.")
-]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, if the file leaves it in doubt.")
-]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to leave out, such as an id. Repeatable.")]
+Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="Text that marks a missing value. Repeatable.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if the file leaves it in doubt.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="The data's text encoding.", show_default="utf-8")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 FailIf = Annotated[
-    list[str] | None,
-    Option(metavar="CONDITION", help='Exit with 1 if, say, "evasion.at_risk > 0.2". Repeatable.'),
+    list[str] | None, Option(metavar="CONDITION", help='Exit with 1 if, say, "evasion.at_risk > 0.2". Repeatable.')
 ]
 
 
@@ -48,16 +37,12 @@ def _version(asked: bool) -> None:
 
 
 @app.callback()
-def _feint(
-    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
-) -> None:
+def _feint(version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False) -> None:
     """Find and prove what it costs an attacker to evade a machine-learning detector."""
 
 
 @app.command()
-def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the report.")] = Path("feint-demo"),
-) -> None:
+def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder for the report.")] = Path("feint-demo")) -> None:
     """Audit a small forest, with no files needed."""
     from feint.auditing.demo import run_demo
     from feint.auditing.storage import check_folder
@@ -71,11 +56,7 @@ def demo(
 
 @app.command()
 def init(
-    data: Data,
-    label: Label,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    encoding: Encoding = "utf-8-sig",
+    data: Data, label: Label, missing: Missing = None, decimal: Decimal = None, encoding: Encoding = "utf-8-sig"
 ) -> None:
     """Print a commented threat file to edit."""
     from feint.core.reading import Dialect, read_labelled
@@ -89,27 +70,18 @@ def init(
 def audit(
     model: Annotated[
         str,
-        Argument(
-            metavar="MODEL",
-            help="An XGBoost, LightGBM, CatBoost, ONNX, skops or pickle file, or module:object.",
-        ),
+        Argument(metavar="MODEL", help="An XGBoost, LightGBM, CatBoost, ONNX, skops or pickle file, or module:object."),
     ],
     data: Data,
     label: Label,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The malicious label.")] = None,
-    benign: Annotated[
-        str | None, Option(metavar="VALUE", help="Or the harmless one, which rows must reach.")
-    ] = None,
+    benign: Annotated[str | None, Option(metavar="VALUE", help="Or the harmless one, which rows must reach.")] = None,
     model_class: Annotated[
         str | None, Option(metavar="VALUE", help="The model's class for that label, if in doubt.")
     ] = None,
     threshold: Annotated[float | None, Option(metavar="T", help="Flag at this probability or more.")] = None,
-    fpr: Annotated[
-        float | None, Option(metavar="RATE", help="Or flag at most this share of benign rows.")
-    ] = None,
-    threat: Annotated[
-        Path | None, Option(metavar="FILE", help="The threat. Without it, one is inferred.")
-    ] = None,
+    fpr: Annotated[float | None, Option(metavar="RATE", help="Or flag at most this share of benign rows.")] = None,
+    threat: Annotated[Path | None, Option(metavar="FILE", help="The threat. Without it, one is inferred.")] = None,
     budget: Annotated[
         float | None, Option(metavar="B", help="The most that the attacker pays. Overrides the file.")
     ] = None,
@@ -122,9 +94,7 @@ def audit(
         Path | None, Option(metavar="FILE", help="The training rows, for an attacker without the model.")
     ] = None,
     only: Annotated[str | None, Option(metavar="SECTIONS", help="The sections to run: evasion.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The folder for the report and the results.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the report and the results.")] = None,
     fail_if: FailIf = None,
     redact: Annotated[bool, Option("--redact", help="Leave examples and all row contents out.")] = False,
     advice: Annotated[bool, Option(help="Measure which columns are most worth protecting.")] = True,
@@ -211,9 +181,7 @@ def compare(
     gates = [Gate.parse(text) for text in fail_if or ()]
     comparison = feint.compare(feint.load(baseline), feint.load(candidate))
     if as_json:
-        print(
-            strict_json({**comparison.table.to_dict(), "newly_at_risk": comparison.newly_at_risk}, indent=2)
-        )
+        print(strict_json({**comparison.table.to_dict(), "newly_at_risk": comparison.newly_at_risk}, indent=2))
     else:
         rows = comparison.table[~comparison.table.index.str.contains("_ci_")].itertuples()
         console.show_table(
@@ -237,10 +205,7 @@ def list_methods(as_json: Json = False) -> None:
     if as_json:
         print(json.dumps([asdict(card) for card in cards], indent=2))
     else:
-        rows = [
-            [card.name, card.access, ", ".join(card.needs), "yes" * card.proves, card.summary]
-            for card in cards
-        ]
+        rows = [[card.name, card.access, ", ".join(card.needs), "yes" * card.proves, card.summary] for card in cards]
         console.show_table(["Method", "Access", "Needs", "Proves", "What it does"], rows)
 
 

@@ -18,9 +18,7 @@ def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
     if hasattr(X, "tocsr"):
         return X.tocsr(), lambda rows: rows.asformat(X.format)
     if (polars := sys.modules.get("polars")) and isinstance(X, polars.DataFrame):
-        return pd.DataFrame({column.name: _from_polars(column) for column in X}), partial(
-            _to_polars, X.schema
-        )
+        return pd.DataFrame({column.name: _from_polars(column) for column in X}), partial(_to_polars, X.schema)
     try:
         array = np.asarray(X)
     except ValueError:

@@ -89,9 +89,7 @@ def _categories(values: Any) -> tuple[Any, ...]:
     if not plain:
         raise ThreatError('values is empty. List the categories, or use move="fixed" to allow no change.')
     for value in plain:
-        if not isinstance(value, str | int | float) or (
-            isinstance(value, float) and not math.isfinite(value)
-        ):
+        if not isinstance(value, str | int | float) or (isinstance(value, float) and not math.isfinite(value)):
             raise ThreatError(
                 f"values holds {value!r}. List only text and finite numbers; missing_cost allows a blank."
             )

@@ -21,9 +21,7 @@ def default_positive(classes: Sequence[Any]) -> Any:
 
 def position_of(label: Any, classes: Sequence[Any], role: str) -> int:
     if label not in classes:
-        raise DataError(
-            f"{role} is {label!r}, which is not a class of the model. {suggestion(label, classes)}"
-        )
+        raise DataError(f"{role} is {label!r}, which is not a class of the model. {suggestion(label, classes)}")
     return list(classes).index(label)
 
 
@@ -32,9 +30,7 @@ def read_labels(y: Any, rows: int) -> np.ndarray:
     labels = np.asarray(y, dtype=object)
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
     if labels.shape != (rows,):
-        raise DataError(
-            f"y must hold one label for each of the {rows:,} rows, but its shape is {labels.shape}."
-        )
+        raise DataError(f"y must hold one label for each of the {rows:,} rows, but its shape is {labels.shape}.")
     if len(blank := np.flatnonzero(pd.isna(labels))):
         raise DataError(
             f"The label is missing in {len(blank):,} of {rows:,} rows, first in row {blank[0]} (counting from 0). "

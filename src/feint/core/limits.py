@@ -113,11 +113,7 @@ class Limits:
                 if key not in NUMERIC_SETTINGS and value not in ("up", "down")
             }
             return {"category": True, **kept}
-        implied = {
-            "step": self.step[column] or np.inf,
-            "min": self.lowest[column],
-            "max": self.highest[column],
-        }
+        implied = {"step": self.step[column] or np.inf, "min": self.lowest[column], "max": self.highest[column]}
         return {key: float(value) for key, value in implied.items() if np.isfinite(value)} | settings
 
     def column_costs(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -145,11 +141,7 @@ class Limits:
     def allows(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Per row: are all changes legal, the rules kept and the budget met? `valid` is not asked."""
         legal = self._legal_moves(before, after) & self.keeps_rules(before, after)
-        return (
-            legal
-            if self.threat.budget is None
-            else legal & within(self.cost(before, after), self.threat.budget)
-        )
+        return legal if self.threat.budget is None else legal & within(self.cost(before, after), self.threat.budget)
 
     @cached_property
     def step_ratios(self) -> np.ndarray:
@@ -208,9 +200,7 @@ class Limits:
         with np.errstate(over="ignore"):
             counts = np.round(numbers / self.step[columns])
             nearest = self._multiples(columns, counts)
-            beside = np.where(
-                side * nearest < side * numbers, self._multiples(columns, counts + side), nearest
-            )
+            beside = np.where(side * nearest < side * numbers, self._multiples(columns, counts + side), nearest)
         # Far out, floats are coarser than the step, and each counts as a multiple.
         return np.where(np.isfinite(beside) & (side * beside >= side * numbers), beside, numbers)
 
@@ -221,9 +211,7 @@ class Limits:
         if not (self.rises & self.falls).all():
             wrong |= ((after > before) & ~self.rises) | ((after < before) & ~self.falls)
         if np.isfinite(self.lowest).any() or np.isfinite(self.highest).any():
-            wrong |= (after < self.stored(everyone, self.lowest)) | (
-                after > self.stored(everyone, self.highest)
-            )
+            wrong |= (after < self.stored(everyone, self.lowest)) | (after > self.stored(everyone, self.highest))
         with np.errstate(invalid="ignore", over="ignore"):
             if np.isfinite(self.max_change).any() or np.isfinite(self.max_ratio).any():
                 reach = np.fmin(self.max_change, self.max_ratio * np.abs(before))
@@ -263,9 +251,7 @@ def _check_fit(table: Table, j: int, feature: Feature, named: bool) -> None:
     name = table.names[j]
     if j not in table.levels:
         if text := [value for value in feature.values or () if isinstance(value, str)]:
-            raise ThreatError(
-                f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes."
-            )
+            raise ThreatError(f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes.")
         return
     held = {isinstance(level, str) for level in table.levels[j]}
     if odd := [value for value in feature.values or () if held and isinstance(value, str) not in held]:

@@ -144,9 +144,7 @@ class Record(_Part):
 
     def redacted(self) -> Self:
         rows = self.evasion.rows.model_copy(update={"index": None})
-        return self.model_copy(
-            update={"evasion": self.evasion.model_copy(update={"examples": None, "rows": rows})}
-        )
+        return self.model_copy(update={"evasion": self.evasion.model_copy(update={"examples": None, "rows": rows})})
 
     def to_json(self) -> str:
         return strict_json(self.model_dump())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,9 +39,7 @@ class Table:
             )
         if isinstance(source, pd.DataFrame) or source.dtype.kind == "O":
             return replace(cls._of_frame(pd.DataFrame(source), source), export=export)
-        numbers = np.asarray(
-            source.toarray() if hasattr(source, "toarray") else source, np.float64, order="C"
-        ).view()
+        numbers = np.asarray(source.toarray() if hasattr(source, "toarray") else source, np.float64, order="C").view()
         numbers.flags.writeable = False
         width = source.shape[1]
         return cls(source, tuple(range(width)), (source.dtype,) * width, {}, numbers, export)
@@ -96,9 +95,7 @@ class Table:
         if len(other.names) != len(self.names):
             raise DataError(f"X has {len(self.names)} columns and the other rows have {len(other.names)}.")
         held = {j: other.values(j, other.numbers[:, j]).tolist() for j in {*self.levels, *other.levels}}
-        table = self.with_levels(
-            {j: [value for value in values if value == value] for j, values in held.items()}
-        )
+        table = self.with_levels({j: [value for value in values if value == value] for j, values in held.items()})
         numbers = other.numbers.copy()
         for j, values in held.items():
             if j in table.levels:
@@ -124,21 +121,30 @@ class Table:
         if not self.is_frame and (dtype := self.source.dtype).kind != "O":
             array = numbers.astype(dtype if _holds(dtype, numbers) else np.float64)
             return type(self.source)(array) if self.is_sparse else array
-        changed = differs(self.numbers[rows], numbers)
-        copy = self.source.take(rows, axis=0)
-        touched = np.flatnonzero(changed.any(axis=0)).tolist()
         if not self.is_frame:
-            for j in touched:
+            copy, changed = self.source[rows], differs(self.numbers[rows], numbers)
+            for j in np.flatnonzero(changed.any(axis=0)).tolist():
                 copy[changed[:, j], j] = self.values(j, numbers[changed[:, j], j])
             return copy
-        columns = {j: column.array for j, (_, column) in enumerate(copy.items())}
-        for j in touched:
-            columns[j] = self._rebuild_column(j, columns[j], changed[:, j], numbers[:, j])
-        frame = pd.DataFrame({j: _keep_dtype(column) for j, column in columns.items()})
-        frame.index, frame.columns = copy.index, copy.columns
+        if set(self._stored) == {np.dtype(np.float64)}:
+            return pd.DataFrame(numbers, self.source.index[rows], self.source.columns, copy=True)
+        by_column = enumerate(np.ascontiguousarray(numbers.T))
+        frame = pd.DataFrame({j: _keep_dtype(self._rebuild_column(j, rows, new)) for j, new in by_column})
+        frame.index, frame.columns = self.source.index[rows], self.source.columns
         return frame
 
-    def _rebuild_column(self, j: int, column: Any, changed: np.ndarray, numbers: np.ndarray) -> Any:
+    @cached_property
+    def _stored(self) -> list[Any]:
+        return list(self.source.dtypes)
+
+    def _rebuild_column(self, j: int, rows: np.ndarray, numbers: np.ndarray) -> Any:
+        dtype = self._stored[j]
+        # Whole numbers too large for a float must be copied from the source, not converted back.
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not (np.abs(numbers) >= 2**53).any():
+            return numbers.astype(dtype if _holds(dtype, numbers) else np.float64, copy=False)
+        column, changed = self.source.iloc[:, j].array.take(rows), differs(self.numbers[rows, j], numbers)
+        if not changed.any():
+            return column
         if isinstance(column, pd.arrays.NumpyExtensionArray) and j not in self.levels:
             return _overwrite(column.to_numpy(), changed, numbers)
         new = self.values(j, numbers[changed])
@@ -148,7 +154,6 @@ class Table:
         elif j not in self.levels:
             column = column if _holds(self.dtypes[j], present) else column.astype("Float64")
             new = pd.array(new, dtype="Float64").astype(column.dtype)
-        column = column.copy()
         column[changed] = new
         return column
 

@@ -51,9 +51,7 @@ class Threat:
         if self.budget is not None:
             object.__setattr__(self, "budget", number("budget", self.budget, least=0))
         if not isinstance(self.features, Mapping):
-            raise ThreatError(
-                'features must map column names to features, as in {"age": Feature(move="up")}.'
-            )
+            raise ThreatError('features must map column names to features, as in {"age": Feature(move="up")}.')
         for name, feature in [("default", self.default), *self.features.items()]:
             if not isinstance(feature, Feature):
                 raise ThreatError(f"{name!r} must be a feint.Feature, not {feature!r}.")
@@ -72,9 +70,7 @@ class Threat:
         try:
             return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except OSError as error:
-            raise ThreatError(
-                f"Cannot read the threat file {path}: {error.strerror}. Check the path."
-            ) from None
+            raise ThreatError(f"Cannot read the threat file {path}: {error.strerror}. Check the path.") from None
         except UnicodeError:
             raise ThreatError(f"The threat file {path} is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
@@ -129,9 +125,7 @@ class Threat:
         for pattern in (key for key in keys if key not in exact):
             matches = [name for name in names if fnmatchcase(name, pattern)]
             if not matches:
-                raise ThreatError(
-                    f"The threat's feature {pattern!r} matches no column. {suggestion(pattern, columns)}"
-                )
+                raise ThreatError(f"The threat's feature {pattern!r} matches no column. {suggestion(pattern, columns)}")
             for name in matches:
                 if name not in exact and chosen.setdefault(name, pattern) != pattern:
                     raise ThreatError(

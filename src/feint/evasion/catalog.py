@@ -9,7 +9,7 @@ from feint.evasion.exact.target import imported
 from feint.evasion.job import Job
 from feint.evasion.trees.grid import Grid
 
-_KINDS = {"trees": "tree ensembles", "linear": "linear models"}
+_KINDS = {"trees": "a tree ensemble", "linear": "a linear model"}
 
 
 class Attack(Protocol):
@@ -40,7 +40,7 @@ def obstacle(card: Card, job: Job) -> str | None:
         except UnsupportedError as error:
             return str(error)
         if kind not in wanted:
-            return f"It is for {_KINDS[wanted]}, and this {job.detector.name} is one of the {_KINDS[kind]}."
+            return f"It needs {_KINDS[wanted]}, and this is {_KINDS[kind]}."
     return None
 
 

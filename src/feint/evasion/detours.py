@@ -30,9 +30,7 @@ def take_detours(job: Job, search: Callable[[Job], None]) -> None:
             variant = job.variant(job.limits.frozen(list(columns)), np.array(members))
             search(variant)
             job.adopt(variant)
-            invalid |= {
-                row: numbers for row, numbers in variant.invalid.items() if np.isinf(variant.upper[row])
-            }
+            invalid |= {row: numbers for row, numbers in variant.invalid.items() if np.isinf(variant.upper[row])}
 
 
 def _culprits(job: Job, rows: np.ndarray, numbers: np.ndarray) -> list[int]:

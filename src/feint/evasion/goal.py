@@ -26,14 +26,8 @@ class Goal:
     threshold: float | None
 
     @classmethod
-    def of(
-        cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None
-    ) -> Self:
-        stated = [
-            name
-            for name, value in (("y", y), ("positive", positive), ("benign", benign))
-            if value is not None
-        ]
+    def of(cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None) -> Self:
+        stated = [name for name, value in (("y", y), ("positive", positive), ("benign", benign)) if value is not None]
         if len(stated) > 1:
             raise FeintError(f"{stated[0]} and {stated[1]} state different goals. Give one of them.")
         classes = detector.classes
@@ -48,19 +42,13 @@ class Goal:
             return cls(detector, np.full(rows, 1 - harmless), 1 - harmless, None, threshold)
         flagged = None
         if y is None or threshold is not None:
-            flagged = position_of(
-                detector.default_positive if positive is None else positive, classes, "positive"
-            )
+            flagged = position_of(detector.default_positive if positive is None else positive, classes, "positive")
         if y is None:
             return cls(detector, np.full(rows, flagged), flagged, None, threshold)
         labels, places = read_labels(y, rows).tolist(), {label: i for i, label in enumerate(classes)}
         if strange := set(labels) - set(classes):
-            raise DataError(
-                f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those."
-            )
-        return cls(
-            detector, np.array([places[label] for label in labels], dtype=np.int64), flagged, None, threshold
-        )
+            raise DataError(f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those.")
+        return cls(detector, np.array([places[label] for label in labels], dtype=np.int64), flagged, None, threshold)
 
     def take(self, rows: Any) -> Self:
         return replace(self, leave=self.leave[rows])
@@ -73,17 +61,13 @@ class Goal:
 
     def classes_given(self, X: Any) -> np.ndarray:
         """What the user's own model makes of these rows."""
-        return (
-            self.detector.decisions(X) if self.threshold is None else self.classes_at(self.detector.scores(X))
-        )
+        return self.detector.decisions(X) if self.threshold is None else self.classes_at(self.detector.scores(X))
 
     def classes_at(self, scores: np.ndarray) -> np.ndarray:
         flagged = self.suspicion(scores) >= self.threshold
         if self.positive is None:
             return np.where(flagged, ANOTHER, self.benign)  # type: ignore[arg-type]
-        return np.where(
-            flagged, self.positive, 1 - self.positive if len(self.detector.classes) == 2 else ANOTHER
-        )
+        return np.where(flagged, self.positive, 1 - self.positive if len(self.detector.classes) == 2 else ANOTHER)
 
     def met(self, given: np.ndarray, leave: Any) -> np.ndarray:
         return given != leave if self.benign is None else given == self.benign

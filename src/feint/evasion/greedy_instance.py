@@ -40,9 +40,7 @@ class GreedyInstance:
         for ways in targets(job):
             for trees in map(Prepared, ways):
                 model = trees.target.cells, trees.trees, trees.whole.problem
-                trees.submit_each(
-                    partial(copy_features, *model, _least_suspicious(trees), trees.boundary.sure)
-                )
+                trees.submit_each(partial(copy_features, *model, _least_suspicious(trees), trees.boundary.sure))
 
 
 def _least_suspicious(trees: Prepared) -> np.ndarray:

@@ -129,9 +129,7 @@ class Job:
 
     def at_budget(self, budget: float) -> np.ndarray:
         conditions = [self.missed, within(self.upper, budget), ~within(self.lower, budget)]
-        return np.array(["missed", "evaded", "proved_safe", "open"], dtype=object)[
-            np.select(conditions, range(3), 3)
-        ]
+        return np.array(["missed", "evaded", "proved_safe", "open"], dtype=object)[np.select(conditions, range(3), 3)]
 
     def _reconcile(self, rows: np.ndarray) -> None:
         if (wrong := rows[self.lower[rows] > self.upper[rows] * (1 + 2 * ROUNDING)]).size:
@@ -146,6 +144,4 @@ def _in_blocks(
     judge: Callable[[np.ndarray, np.ndarray], np.ndarray], before: np.ndarray, after: np.ndarray
 ) -> np.ndarray:
     size = max(_BLOCK // max(before.shape[1], 1), 64)
-    return np.concatenate(
-        [judge(before[i : i + size], after[i : i + size]) for i in range(0, len(before), size)]
-    )
+    return np.concatenate([judge(before[i : i + size], after[i : i + size]) for i in range(0, len(before), size)])

@@ -61,14 +61,10 @@ class LinearExact:
             plus, minus, offset = ((part,) for part in condition)
             single = replace(boundary, plus=plus, minus=minus, offset=offset, soft=False)  # type: ignore[arg-type]
             own = replace(target.only(slice(None)) if i else target, boundary=single)
-            lower = np.maximum(
-                lower, self._follow_curves(own) if target.model.curved else self._solve(own)[0]
-            )
+            lower = np.maximum(lower, self._follow_curves(own) if target.model.curved else self._solve(own)[0])
             # The first try can be a hair over the budget, or too near the boundary for the model to pass it.
             for hopeful in (True, False) if len(boundary.plus) == 1 else ():
-                missing = (
-                    np.isinf(target.job.upper[target.rows]) & (lower <= target.budget) & np.isfinite(lower)
-                )
+                missing = np.isinf(target.job.upper[target.rows]) & (lower <= target.budget) & np.isfinite(lower)
                 if missing.any():
                     self._solve(own.only(missing), hopeful, inset=0.0)
         return lower
@@ -82,9 +78,9 @@ class LinearExact:
                 bounds, entered = self._solve(replace(target.only(which), model=terms))
                 lower[which] = np.maximum(lower[which], bounds)
                 doubtful = (entered >= 0) & terms.error[entered].any(axis=2)
-                still = (
-                    lower[which] < job.upper[target.rows[which]] ** target.power * (1 - EXACT)
-                ) & doubtful.any(axis=1)
+                still = (lower[which] < job.upper[target.rows[which]] ** target.power * (1 - EXACT)) & doubtful.any(
+                    axis=1
+                )
                 if not (still := still & (lower[which] <= target.budget)).any():
                     break
                 which, terms = which[still], terms.refined(np.unique(entered[still][doubtful[still]]))
@@ -108,24 +104,14 @@ class LinearExact:
         by_sum = np.pad(terms.residuals(values), [(0, 0), (0, 0), (0, 1)])
         residuals[:, terms.curved] = by_sum[:, :, plus] - by_sum[:, :, minus]
         work = float(self.work or (math.inf if job.seconds else DEFAULT_WORK))
-        task = Task(
-            target.additive, target.power == 2, target.grain, inset, work, float(job.seconds or math.inf)
-        )
+        task = Task(target.additive, target.power == 2, target.grain, inset, work, float(job.seconds or math.inf))
         lower, upper, moved = np.zeros(len(values)), np.zeros(len(values)), np.empty(values.shape)
         entered, lines = np.full(residuals.shape, -1), terms.lines(plus, minus, hopeful)
 
         def solve(batch: slice, clock: np.ndarray) -> None:
             given = values[batch], residuals[batch], need[batch], margin[batch]
             evade_rows(
-                target.cells,
-                lines,
-                task,
-                *given,
-                clock,
-                lower[batch],
-                upper[batch],
-                moved[batch],
-                entered[batch],
+                target.cells, lines, task, *given, clock, lower[batch], upper[batch], moved[batch], entered[batch]
             )
 
         solve(slice(0, 0), np.zeros(1))  # compiles here, where Ctrl-C can reach it

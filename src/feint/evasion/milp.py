@@ -49,9 +49,7 @@ class Milp:
 
     def run(self, job: Job) -> None:
         for ways in targets(job):
-            prove_all(
-                ways, lambda way: self._solve(way, Prepared(way) if isinstance(way.model, Grid) else None, 0)
-            )
+            prove_all(ways, lambda way: self._solve(way, Prepared(way) if isinstance(way.model, Grid) else None, 0))
 
     def _solve(self, target: Target, trees: Prepared | None, retries: int) -> np.ndarray:
         from feint.evasion.exact.row_solver import RowSolver  # SciPy's optimizers are slow to import
@@ -64,7 +62,7 @@ class Milp:
             solver = RowSolver(target, trees, i, self.nodes)
             solver.run()
             lower[i] = solver.lower**target.power
-            if solver.values is not None:
+            if solver.values is not None and solver.chosen is not None:
                 found[i], values[i], chosen[i] = True, solver.values, solver.chosen
 
         run_in_batches(solve, len(lower), target.job.n_jobs, target.progress, largest=1)

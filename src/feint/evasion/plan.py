@@ -24,9 +24,7 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
     job.progress((len(job.table) if job.active is None else len(job.active)) - len(rows))
     if len(rows) == 0:
         return
-    search: Callable[[Job], None] = (
-        partial(_exact_cascade, work=work) if chosen is None else partial(_run, chosen)
-    )
+    search: Callable[[Job], None] = partial(_exact_cascade, work=work) if chosen is None else partial(_run, chosen)
     if chosen is None and (reason := obstacle(Milp.card, job)):
         raise UnsupportedError(reason)
     search(job)

@@ -40,21 +40,15 @@ class EvasionResult:
         from feint.report.plots import detection_curve, pyplot_axes
 
         ax = ax or pyplot_axes()
-        detection_curve(
-            ax, self.table["lower"].to_numpy(), self.table["upper"].to_numpy(), self.threat.budget
-        )
+        detection_curve(ax, self.table["lower"].to_numpy(), self.table["upper"].to_numpy(), self.threat.budget)
         return ax
 
     def __repr__(self) -> str:
         status = self.table["status"]
         counts = [f"{count:,} {name}" for name in STATUSES if (count := int((status == name).sum()))]
         costs = self.table["upper"][status.isin(["exact", "bounded"])]
-        median = (
-            f"; median {self.threat.norm} cost of those evaded {costs.median():.4g}" if len(costs) else ""
-        )
-        return "\n".join(
-            [f"EvasionResult({', '.join([f'{len(status):,} rows', *counts])}{median})", *self.notes]
-        )
+        median = f"; median {self.threat.norm} cost of those evaded {costs.median():.4g}" if len(costs) else ""
+        return "\n".join([f"EvasionResult({', '.join([f'{len(status):,} rows', *counts])}{median})", *self.notes])
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(repr(self))}</p>{self.table.to_html(max_rows=12)}"

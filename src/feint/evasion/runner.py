@@ -60,11 +60,7 @@ def evade(
     source, export = plain_container(X)
     goal = Goal.of(as_detector(model), source.shape[0], y, positive, benign, threshold)
     # A sparse matrix is made dense a part at a time.
-    size = (
-        max(_DENSE_VALUES // max(source.shape[1], 1), 1)
-        if hasattr(source, "tocsr")
-        else max(source.shape[0], 1)
-    )
+    size = max(_DENSE_VALUES // max(source.shape[1], 1), 1) if hasattr(source, "tocsr") else max(source.shape[0], 1)
     parts = [slice(start, start + size) for start in range(0, max(source.shape[0], 1), size)]
     jobs, examples = [], []
     for part in parts:

@@ -89,15 +89,7 @@ class TreeExact:
         def search(batch: slice, clock: np.ndarray) -> None:
             own = whole._replace(cost=whole.cost.copy(), cheapest=whole.cheapest.copy())
             search_rows(
-                target.cells,
-                trees.trees,
-                own,
-                task,
-                values[batch],
-                clock,
-                lower[batch],
-                upper[batch],
-                chosen[batch],
+                target.cells, trees.trees, own, task, values[batch], clock, lower[batch], upper[batch], chosen[batch]
             )
 
         search(slice(0, 0), np.zeros(1))  # compiles here, where Ctrl-C can reach it

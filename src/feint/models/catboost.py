@@ -22,9 +22,7 @@ class CatBoost(Detector):
             raise unfitted(model)
         names = model.feature_names_
         classes = model.classes_ if len(model.classes_) else [0, 1]
-        super().__init__(
-            model, classes, len(names), None if names == list(map(str, range(len(names)))) else names
-        )
+        super().__init__(model, classes, len(names), None if names == list(map(str, range(len(names)))) else names)
 
     def _inputs(self, X: Any) -> Any:
         # CatBoost marks an array that it is given as read-only.
@@ -36,11 +34,7 @@ class CatBoost(Detector):
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         model = self.model
-        if (
-            model.get_cat_feature_indices()
-            or model.get_text_feature_indices()
-            or model.get_embedding_feature_indices()
-        ):
+        if model.get_cat_feature_indices() or model.get_text_feature_indices() or model.get_embedding_feature_indices():
             raise UnsupportedError(
                 "This CatBoost model has categorical or text features, and keeps only hashes of their values. "
                 "For a proof, encode them in a Pipeline."
@@ -67,9 +61,7 @@ class CatBoost(Detector):
 
     def _link(self, sums: int) -> Link:
         if sums > 1:
-            return Largest(
-                sums, "logits" if self.model.get_all_params()["loss_function"] == "MultiClass" else None
-            )
+            return Largest(sums, "logits" if self.model.get_all_params()["loss_function"] == "MultiClass" else None)
         # Its exponential is a fast approximation.
         link = Logistic(dtype=np.float32)
         cut = Logistic().below(1, self.model.get_probability_threshold())[0].blurred(1e-12)
@@ -95,8 +87,7 @@ def _nested(root: dict[str, Any], sums: int) -> tuple[np.ndarray, ...]:
         left.append(len(nodes) if "split" in node else -1)
         nodes += [node["left"], node["right"]] if "split" in node else []
     feature, border = (
-        np.array([node.get("split", {}).get(key, 0) for node in nodes])
-        for key in ("float_feature_index", "border")
+        np.array([node.get("split", {}).get(key, 0) for node in nodes]) for key in ("float_feature_index", "border")
     )
     values = np.array([np.broadcast_to(node.get("value", 0.0), sums) for node in nodes])
     return np.array(left), np.array(left) + 1, feature, border, values

@@ -1,6 +1,7 @@
 """One face for a user's model: its classes, its inputs, its answers and, where it can be read, its form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,7 @@ from feint.models.signals import Signal
 class Detector:
     """Answers always come from the user's own object, which is never modified."""
 
-    def __init__(
-        self, model: Any, classes: Sequence[Any], width: int | None, names: Sequence[str] | None
-    ) -> None:
+    def __init__(self, model: Any, classes: Sequence[Any], width: int | None, names: Sequence[str] | None) -> None:
         self.model = model
         self.classes = np.asarray(classes).tolist()
         self.width = width
@@ -30,7 +29,8 @@ class Detector:
 
     @property
     def name(self) -> str:
-        return type(self.model).__name__
+        name, library = type(self.model).__name__, type(self.model).__module__.partition(".")[0]
+        return f"{library} {name}" if name == "Booster" else name
 
     @property
     def default_positive(self) -> Any:
@@ -43,9 +43,7 @@ class Detector:
     def scores(self, X: Any) -> np.ndarray:
         """Each class's probability or, for a model without them, its score."""
         if not self.gives_scores:
-            raise ModelError(
-                f"This {self.name} gives decisions but no scores. Drop the threshold, or pass its scores."
-            )
+            raise ModelError(f"This {self.name} gives decisions but no scores. Drop the threshold, or pass its scores.")
         return self._ask(self._scores, X, (len(self.classes),))
 
     def raw(self, X: Any) -> np.ndarray:
@@ -59,6 +57,10 @@ class Detector:
         """
         positions = self.positions(table.source)
         return self._read(table, [signals[j] if signals else Signal(j) for j in positions])
+
+    def last_stage(self, X: Any) -> tuple["Detector", Any]:
+        """The model after any preprocessing, and the rows as it gets them."""
+        return self, X
 
     def category_inputs(self) -> list[int]:
         """The inputs that the model expects as pandas categories."""
@@ -104,15 +106,11 @@ class Detector:
         labels = np.ravel(labels)
         places = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
         if (places < 0).any():
-            raise ModelError(
-                f"This {self.name} predicted {labels[places < 0][0]!r}, which is none of its classes."
-            )
+            raise ModelError(f"This {self.name} predicted {labels[places < 0][0]!r}, which is none of its classes.")
         return places
 
     def _is_unnamed(self, X: pd.DataFrame) -> bool:
-        return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (
-            self.names or ()
-        )
+        return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (self.names or ())
 
     def _inputs(self, X: Any) -> Any:
         positions = self.positions(X)
@@ -121,13 +119,10 @@ class Detector:
         inputs = X if positions == list(range(X.shape[1])) else X.iloc[:, positions]
         return inputs.set_axis(self.names, axis=1) if self.names and self._is_unnamed(X) else inputs
 
-    def _ask(self, question: Callable[[Any], np.ndarray], X: Any, shape: tuple[int, ...]) -> np.ndarray:
-        inputs = self._inputs(X)
-        rows = inputs.shape[0]
-        if rows == 0:
-            return np.empty((0, *np.abs(shape).astype(int)))
+    @contextmanager
+    def _explaining_errors(self, inputs: Any) -> Iterator[None]:
         try:
-            answers = np.asarray(question(inputs), dtype=np.float64)
+            yield
         except FeintError:
             raise
         except Exception as error:  # the user's model may raise anything
@@ -136,16 +131,20 @@ class Detector:
                 f"{self.name} raised {type(error).__name__} on these rows: {reason}.{_suspects(inputs)} "
                 "Give the columns the types and values that it was trained on."
             ) from error
+
+    def _ask(self, question: Callable[[Any], np.ndarray], X: Any, shape: tuple[int, ...]) -> np.ndarray:
+        inputs = self._inputs(X)
+        rows = inputs.shape[0]
+        if rows == 0:
+            return np.empty((0, *np.abs(shape).astype(int)))
+        with self._explaining_errors(inputs):
+            answers = np.asarray(question(inputs), dtype=np.float64)
         if shape == (-1,):
             return answers.reshape(rows, -1)
         if answers.shape != (rows, *shape):
-            raise ModelError(
-                f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}."
-            )
+            raise ModelError(f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}.")
         if np.isnan(answers).any():
-            raise ModelError(
-                f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows."
-            )
+            raise ModelError(f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows.")
         return answers
 
 
@@ -173,9 +172,7 @@ def _suspects(inputs: Any) -> str:
 
 
 def unfitted(model: Any) -> ModelError:
-    return ModelError(
-        f"This {type(model).__name__} is not fitted. Train it first, and pass the trained model."
-    )
+    return ModelError(f"This {type(model).__name__} is not fitted. Train it first, and pass the trained model.")
 
 
 def not_a_classifier(model: Any, what: str) -> ModelError:

@@ -37,9 +37,7 @@ def ordinal(encoder: Any, signals: list[Signal]) -> list[Signal]:
 def target(encoder: Any, signals: list[Signal]) -> list[Signal]:
     means = np.atleast_1d(encoder.target_mean_)
     return [
-        signals[i // len(means)].then(
-            _lookup(encoder.categories_[i // len(means)], values, means[i % len(means)])
-        )
+        signals[i // len(means)].then(_lookup(encoder.categories_[i // len(means)], values, means[i % len(means)]))
         for i, values in enumerate(encoder.encodings_)
     ]
 

@@ -26,9 +26,7 @@ class Estimator(Detector):
             except NotFittedError:
                 raise unfitted(model) from None
         if not hasattr(model, "predict") or not (self.finds_outliers or hasattr(model, "classes_")):
-            raise ModelError(
-                f"This {type(model).__name__} does not predict classes. Pass the whole detector."
-            )
+            raise ModelError(f"This {type(model).__name__} does not predict classes. Pass the whole detector.")
         classes = [_OUTLIER, 1] if self.finds_outliers else model.classes_
         if np.ndim(classes[0]):
             raise not_a_classifier(model, "has several outputs")
@@ -47,8 +45,4 @@ class Estimator(Detector):
             return inputs
         if self.names is None:
             return inputs.set_axis(range(self.width), axis=1) if isinstance(inputs, pd.DataFrame) else inputs
-        return (
-            inputs
-            if isinstance(inputs, pd.DataFrame)
-            else pd.DataFrame(inputs, columns=self.names).infer_objects()
-        )
+        return inputs if isinstance(inputs, pd.DataFrame) else pd.DataFrame(inputs, columns=self.names).infer_objects()

@@ -35,10 +35,13 @@ def point_edges(numbers: np.ndarray) -> np.ndarray:
     return np.concatenate([below(numbers), numbers])
 
 
-def last_true(holds: Callable[[np.ndarray], np.ndarray], count: int, low: float, high: float) -> np.ndarray:
+def last_true(
+    holds: Callable[[np.ndarray], np.ndarray], count: int, low: float, high: float, guesses: np.ndarray | None = None
+) -> np.ndarray:
     """For `count` conditions that hold up to a point, the last float from `low` to `high` at which each does.
 
-    `holds` takes a row of candidates for each condition. One that fails at `low` gives the float below that.
+    `holds` takes a row of ascending candidates for each condition, starting with any `guesses`. One that fails
+    at `low` gives the float below that.
     """
     first, last = _ranks(np.array([low, high]))
     true, false = np.full(count, first - np.uint64(1)), np.full(count, last + np.uint64(1))
@@ -47,6 +50,7 @@ def last_true(holds: Callable[[np.ndarray], np.ndarray], count: int, low: float,
     while (false - true > 1).any():
         strides = np.maximum((false - true) // parts, np.uint64(1))
         ranks = np.minimum(true[:, None] + strides[:, None] * places, false[:, None] - np.uint64(1))
+        ranks, guesses = ranks if guesses is None else _ranks(np.clip(guesses, low, high)), None
         held = np.logical_and.accumulate(holds(_floats(np.maximum(ranks, first))), axis=1).sum(axis=1)
         bounds, unsettled = np.column_stack([true, ranks, false]), false - true > 1
         true = np.where(unsettled, bounds[rows, held], true)
@@ -67,6 +71,4 @@ def _floats(ranks: np.ndarray) -> np.ndarray:
 def spread_floats(low: np.ndarray, high: np.ndarray, parts: int) -> np.ndarray:
     """Numbers between each low and high, spaced evenly among the floats, and so by orders of magnitude."""
     first, last = _ranks(low), _ranks(high)
-    return _floats(
-        (first + (last - first) // np.uint64(parts) * np.arange(1, parts, dtype=np.uint64)[:, None]).ravel()
-    )
+    return _floats((first + (last - first) // np.uint64(parts) * np.arange(1, parts, dtype=np.uint64)[:, None]).ravel())

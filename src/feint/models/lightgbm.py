@@ -23,7 +23,7 @@ _MISSING_NONE, _MISSING_ZERO = 0, 1
 class LightGBM(Detector):
     def __init__(self, model: Any) -> None:
         self.is_booster = isinstance(model, lightgbm.Booster)
-        self.booster = model if self.is_booster else getattr(model, "booster_", None)
+        self.booster: Any = model if self.is_booster else getattr(model, "booster_", None)
         if self.booster is None or self.booster.num_trees() == 0:
             raise unfitted(model)
         self.sums, names = self.booster.num_model_per_iteration(), self.booster.feature_name()
@@ -49,12 +49,7 @@ class LightGBM(Detector):
 
     def _inputs(self, X: Any) -> Any:
         inputs = super()._inputs(X)
-        if (
-            self.is_booster
-            or not isinstance(inputs, np.ndarray)
-            or self.names is None
-            or self.category_inputs()
-        ):
+        if self.is_booster or not isinstance(inputs, np.ndarray) or self.names is None or self.category_inputs():
             return inputs
         # The estimator warns about an array if it was fitted with names.
         return pd.DataFrame(_as_read(inputs), columns=self.names)
@@ -70,9 +65,7 @@ class LightGBM(Detector):
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         if "\nis_linear=1" in self.body:
-            raise UnsupportedError(
-                "This LightGBM model has linear leaves. For a proof, use linear_tree=False."
-            )
+            raise UnsupportedError("This LightGBM model has linear leaves. For a proof, use linear_tree=False.")
         trees = [_fields(text) for text in self.body.split("\nTree=")]
         leaves = np.array([int(tree["num_leaves"]) for tree in trees])
         splits = leaves - 1
@@ -86,9 +79,7 @@ class LightGBM(Detector):
 
         def children(key: str) -> np.ndarray:
             child = per_node(key, np.int64)
-            return np.where(
-                is_split, np.where(child < 0, np.repeat(splits, splits + leaves) + ~child, child), -1
-            )
+            return np.where(is_split, np.where(child < 0, np.repeat(splits, splits + leaves) + ~child, child), -1)
 
         shape = join_trees(splits + leaves, children("left_child"), children("right_child"))
         feature, kinds = per_node("split_feature", np.int64), per_node("decision_type", np.int64)
@@ -130,9 +121,7 @@ class LightGBM(Detector):
         scale /= rounds if "average_output" in self.header else 1
         if self.sums == 1:
             return Logistic(scale)
-        return Largest(
-            self.sums, "logits" if self.objective[0] == "multiclass" else None, scale, by_probability=True
-        )
+        return Largest(self.sums, "logits" if self.objective[0] == "multiclass" else None, scale, by_probability=True)
 
     def _coded(
         self,

@@ -60,8 +60,8 @@ class Link(Protocol):
 
 def sum_under(sign: int, threshold: float) -> Boundary:
     """Where a model's only sum, or its negative, is under a threshold."""
-    ends = (0,), (NOTHING,)
-    return Boundary(*ends[::sign], _under(threshold), _under(threshold))
+    plus, minus = (0, NOTHING) if sign > 0 else (NOTHING, 0)
+    return Boundary((plus,), (minus,), _under(threshold), _under(threshold))
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,7 @@ class Largest:
         # One rival must come close enough, and it need come least close if all others do too.
         limit, sure = self._odds(threshold)
         limit += math.log(self.classes - 1) / self.scale
-        return [
-            Boundary((flagged,), (rival,), limit, sure) for rival in range(self.classes) if rival != flagged
-        ]
+        return [Boundary((flagged,), (rival,), limit, sure) for rival in range(self.classes) if rival != flagged]
 
     def unsuspected(self, benign: int, threshold: float) -> Boundary:
         """Where the other classes' probabilities together, or minus the benign score, are under a threshold."""
@@ -178,9 +176,7 @@ class Rising:
         return first.reversed() if winner else first
 
     def below(self, flagged: int, threshold: float) -> list[Boundary]:
-        low = self._while(
-            lambda response: (self.scores(response)[:, flagged] < np.float64(threshold)) == flagged
-        )
+        low = self._while(lambda response: (self.scores(response)[:, flagged] < np.float64(threshold)) == flagged)
         return [low if flagged else low.reversed()]
 
     def _while(self, holds: Callable[[np.ndarray], Any]) -> Boundary:

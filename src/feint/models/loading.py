@@ -42,9 +42,7 @@ def load_model(source: str, trust: bool = False) -> Any:
     if not path.is_file():
         if re.fullmatch(r"[\w.]+:[\w.]+", source):
             return _import(source)
-        raise ModelError(
-            f"There is no model file {source}. Check the path, or name one in code as module:object."
-        )
+        raise ModelError(f"There is no model file {source}. Check the path, or name one in code as module:object.")
     if path.stat().st_size > MOST_BYTES:
         raise ModelError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB. Audit a smaller model.")
     try:
@@ -54,7 +52,7 @@ def load_model(source: str, trust: bool = False) -> Any:
     except Exception as error:  # each library has its own errors for a damaged file
         reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise ModelError(
-            f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that the library that saved it is installed."
+            f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that its library is installed."
         ) from error
 
 
@@ -79,9 +77,7 @@ def _load_file(path: Path, trust: bool) -> Any:
         return _load_skops(path, trust)
     elif path.suffix.lower() == ".onnx":
         return require("onnx", "onnx", "This model").load(path, load_external_data=False)
-    elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav"} & {
-        *map(str.lower, path.suffixes)
-    }:
+    elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav"} & {*map(str.lower, path.suffixes)}:
         if not trust:
             raise ModelError(
                 f"{path} is a pickle, which can run any code as it loads. If you made it or trust whoever did, "

@@ -32,10 +32,7 @@ class Onnx(Detector):
             self.proto, self.session = model, _session(model)
         else:
             saved = model._model_bytes
-            self.proto, self.session = (
-                onnx.load_from_string(saved) if saved else onnx.load(model._model_path),
-                model,
-            )
+            self.proto, self.session = (onnx.load_from_string(saved) if saved else onnx.load(model._model_path), model)
         self.feeds = self.session.get_inputs()
         self.sums: Any = None
         nodes = [attributes(node) for node in self.proto.graph.node if node.domain == "ai.onnx.ml"]
@@ -75,9 +72,7 @@ class Onnx(Detector):
 
     def _decisions(self, inputs: Any) -> np.ndarray:
         return (
-            self._places(self._run(self.session, inputs)[0])
-            if self.labelled
-            else self._scores(inputs).argmax(axis=1)
+            self._places(self._run(self.session, inputs)[0]) if self.labelled else self._scores(inputs).argmax(axis=1)
         )
 
     def _raw(self, inputs: Any) -> np.ndarray:
@@ -94,10 +89,6 @@ def _session(proto: Any) -> Any:
     options = runtime.SessionOptions()
     options.log_severity_level = 3
     try:
-        return runtime.InferenceSession(
-            proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return runtime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
-        raise ModelError(
-            f"ONNX Runtime cannot run this model: {str(error).strip().splitlines()[0]}"
-        ) from error
+        raise ModelError(f"ONNX Runtime cannot run this model: {str(error).strip().splitlines()[0]}") from error

@@ -12,24 +12,10 @@ from feint.models.forms import Recode, TreeEnsemble
 from feint.models.links import Decided, Largest, Link, Logistic, Margin, sum_under
 from feint.models.signals import Signal
 
-_MODES = [
-    "BRANCH_LEQ",
-    "BRANCH_LT",
-    "BRANCH_GTE",
-    "BRANCH_GT",
-    "BRANCH_EQ",
-    "BRANCH_NEQ",
-    "BRANCH_MEMBER",
-    "LEAF",
-]
+_MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF"]
 _LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
 _TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"]
-_PASSING = (
-    "Identity",
-    "Cast",
-    "ZipMap",
-    "Mul",
-)  # converters put these after the trees; the import check covers them
+_PASSING = ("Identity", "Cast", "ZipMap", "Mul")  # converters put these after the trees; the import check covers them
 _DOUBLE = 11
 
 
@@ -43,10 +29,7 @@ def attributes(node: Any) -> dict[str, Any]:
             return [item.decode() for item in value]
         return value.decode() if isinstance(value, bytes) else value
 
-    return {
-        each.name.removesuffix("_as_tensor"): plain(helper.get_attribute_value(each))
-        for each in node.attribute
-    }
+    return {each.name.removesuffix("_as_tensor"): plain(helper.get_attribute_value(each)) for each in node.attribute}
 
 
 def _tree_node(proto: Any) -> Any:
@@ -54,9 +37,7 @@ def _tree_node(proto: Any) -> Any:
     if odd := [node.op_type for node in others if not node.op_type.startswith("TreeEnsemble")]:
         raise UnsupportedError(f"Feint cannot prove through this ONNX model's {odd[0]} operator.")
     if len(others) != 1 or others[0].input[0] != proto.graph.input[0].name:
-        raise UnsupportedError(
-            "Feint proves only ONNX models that feed their input straight to one tree ensemble."
-        )
+        raise UnsupportedError("Feint proves only ONNX models that feed their input straight to one tree ensemble.")
     return others[0]
 
 
@@ -77,17 +58,13 @@ def read_trees(proto: Any, inputs: list[Signal]) -> TreeEnsemble:
     node = _tree_node(proto)
     given, double = attributes(node), proto.graph.input[0].type.tensor_type.elem_type == _DOUBLE
     if given.get("aggregate_function", 1) not in (0, 1, "AVERAGE", "SUM"):
-        raise UnsupportedError(
-            "This ONNX ensemble takes the least or largest of its trees, and not their sum."
-        )
+        raise UnsupportedError("This ONNX ensemble takes the least or largest of its trees, and not their sum.")
     nodes, values, roots = _nodes(given) if node.op_type == "TreeEnsemble" else _older_nodes(given)
     classes = len(given.get("classlabels_int64s", given.get("classlabels_strings", ())))
     single = classes == 2 and len(set(given["class_ids"])) == 1
     values = values.sum(axis=1, keepdims=True) if single else values
     divisor = len(roots) if given.get("aggregate_function") in (0, "AVERAGE") else 1
-    start = (
-        np.zeros(values.shape[1]) + np.asarray(given.get("base_values", [0.0]))[-values.shape[1] :] * divisor
-    )
+    start = np.zeros(values.shape[1]) + np.asarray(given.get("base_values", [0.0]))[-values.shape[1] :] * divisor
     mode, at = nodes["mode"].to_numpy(), nodes["at"].to_numpy(dtype=np.float64)
     stored = at if double else at.astype(np.float32)
     threshold = np.where((mode == _LT) | (mode == _GTE), below(stored), stored)
@@ -95,6 +72,8 @@ def read_trees(proto: Any, inputs: list[Signal]) -> TreeEnsemble:
     subsets = {i: at[i : i + 1] for i in np.flatnonzero((mode == _EQ) | (mode == _NEQ)).tolist()}
     if (mode == _MEMBER).any():
         members = given["membership_values"].astype(np.float64)
+        if not np.isin(members[~np.isnan(members)], np.arange(1, 33)).all():
+            raise UnsupportedError("ONNX Runtime matches sets of values outside 1 to 32 in a way of its own.")
         sets = np.split(members, np.flatnonzero(np.isnan(members)))
         subsets |= {i: sets[k][~np.isnan(sets[k])] for i, k in nodes.loc[mode == _MEMBER, "set"].items()}
     feature, inputs = nodes["feature"].to_numpy(copy=True), list(inputs)
@@ -135,22 +114,14 @@ def _link(given: dict[str, Any], values: np.ndarray, classes: int) -> Link:
     transform = transform if isinstance(transform, str) else _TRANSFORMS[transform]
     if values.shape[1] > 1:
         kind: Any = {"NONE": "probabilities" if classes else "scores", "SOFTMAX": "logits"}.get(transform)
-        return Largest(
-            values.shape[1], kind, dtype=np.float32, by_probability=not classes and transform != "NONE"
-        )
+        return Largest(values.shape[1], kind, dtype=np.float32, by_probability=not classes and transform != "NONE")
     if transform not in ("NONE", "LOGISTIC"):
         raise UnsupportedError(f"Feint cannot prove through this ONNX ensemble's {transform} transform.")
     if not classes:
         return Logistic(dtype=np.float32) if transform == "LOGISTIC" else Margin()
     # ONNX Runtime reads leaves that are all positive as probabilities, and others as margins.
     shares = bool((values >= 0).all())
-    link = (
-        Logistic(1.0, np.float32)
-        if transform == "LOGISTIC"
-        else Logistic(None, np.float32)
-        if shares
-        else Margin()
-    )
+    link = Logistic(1.0, np.float32) if transform == "LOGISTIC" else Logistic(None, np.float32) if shares else Margin()
     return Decided(link, 1, sum_under(-1, -0.5 if shares else 0.0).reversed())
 
 
@@ -171,9 +142,7 @@ def _older_nodes(given: dict[str, Any]) -> tuple[pd.DataFrame, np.ndarray, np.nd
         "false": find(pd.MultiIndex.from_arrays([trees, listed("falsenodeids")])),
         "missing_true": listed("missing_value_tracks_true"),
     }
-    width = given.get("n_targets") or len(
-        given.get("classlabels_int64s", given.get("classlabels_strings", ()))
-    )
+    width = given.get("n_targets") or len(given.get("classlabels_int64s", given.get("classlabels_strings", ())))
     values = np.zeros((len(order), width))
     leaves = find(pd.MultiIndex.from_arrays([given[f"{kind}_treeids"], given[f"{kind}_nodeids"]]))
     np.add.at(values, (leaves, given[f"{kind}_ids"]), given[f"{kind}_weights"])
@@ -207,10 +176,7 @@ def _nodes(given: dict[str, Any]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]
                     sets[i],
                 )
             )
-            queue += [
-                (given[f"nodes_{side}nodeids"][i], given[f"nodes_{side}leafs"][i])
-                for side in ("true", "false")
-            ]
+            queue += [(given[f"nodes_{side}nodeids"][i], given[f"nodes_{side}leafs"][i]) for side in ("true", "false")]
     values, which = np.zeros((len(rows), given["n_targets"])), list(leaves.values())
     values[list(leaves), np.array(given["leaf_targetids"])[which]] = given["leaf_weights"][which]
     return (

@@ -59,27 +59,19 @@ def _columns(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[
 
 def _union(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
     kept = [
-        (name, member)
-        for name, member in step.transformer_list
-        if not (isinstance(member, str) and member == "drop")
+        (name, member) for name, member in step.transformer_list if not (isinstance(member, str) and member == "drop")
     ]
-    return [
-        signal for name, member in kept for signal in _weighted(step, name, *follow(member, signals, sample))
-    ]
+    return [signal for name, member in kept for signal in _weighted(step, name, *follow(member, signals, sample))]
 
 
 def _weighted(step: Any, name: str, signals: list[Signal], output: Any) -> list[Signal]:
     if (weight := (step.transformer_weights or {}).get(name)) is None:
         return signals
     dtype = np.float32 if getattr(output, "dtype", None) == np.float32 else np.float64
-    return [
-        signal.then(Monotone(lambda x: x * weight, dtype, weight, falls=weight < 0)) for signal in signals
-    ]
+    return [signal.then(Monotone(lambda x: x * weight, dtype, weight, falls=weight < 0)) for signal in signals]
 
 
-def _scaled(
-    signals: list[Signal], sample: Any, dtype: Any, centre: Any, scale: Any, **more: Any
-) -> list[Signal]:
+def _scaled(signals: list[Signal], sample: Any, dtype: Any, centre: Any, scale: Any, **more: Any) -> list[Signal]:
     def shift_and_divide(j: int, x: np.ndarray) -> np.ndarray:
         if centre is not None:
             x -= centre[j]
@@ -88,14 +80,12 @@ def _scaled(
             least = np.sign(x) * np.finfo(dtype).smallest_subnormal
             x *= 1 / scale[j]
             return np.where(x == 0, least, x)
-        elif scale is not None:
+        if scale is not None:
             x /= scale[j]
         return x
 
     return [
-        signal.then(
-            Monotone(partial(shift_and_divide, j), dtype, 1 if scale is None else 1 / float(scale[j]), **more)
-        )
+        signal.then(Monotone(partial(shift_and_divide, j), dtype, 1 if scale is None else 1 / float(scale[j]), **more))
         for j, signal in enumerate(signals)
     ]
 
@@ -121,7 +111,7 @@ def _min_max(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[
         x += step.min_[j]
         return x
 
-    ends = tuple(map(float, step.feature_range)) if step.clip else (-np.inf, np.inf)
+    ends = (float(step.feature_range[0]), float(step.feature_range[1])) if step.clip else (-np.inf, np.inf)
     return [
         signal.then(Monotone(partial(stretch_and_shift, j), dtype, float(step.scale_[j]), flat_outside=ends))
         for j, signal in enumerate(signals)
@@ -145,16 +135,12 @@ def _power(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Si
 
 def _quantile(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
     if hasattr(sample, "tocsr"):
-        raise UnsupportedError(
-            "Feint cannot prove through a QuantileTransformer on sparse input, which skips zeros."
-        )
+        raise UnsupportedError("Feint cannot prove through a QuantileTransformer on sparse input, which skips zeros.")
     steps = (
         Monotone(
             partial(step._transform_col, quantiles=quantiles, inverse=False),
             dtype,
-            kinks=np.append(
-                point_edges(np.unique(quantiles).astype(float)), quantiles[[0, -1]] + [1e-7, -1e-7]
-            ),
+            kinks=np.append(point_edges(np.unique(quantiles).astype(float)), quantiles[[0, -1]] + [1e-7, -1e-7]),
             jumps=np.zeros(1),
         )
         for quantiles in step.quantiles_.T
@@ -173,13 +159,9 @@ def _function(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list
         )
     # A function acts on each column of a DataFrame in that column's own precision.
     by_column = isinstance(sample, pd.DataFrame) and not step.validate
-    dtypes = (
-        [step.func(sample.iloc[:0, j]).to_numpy().dtype for j in range(len(signals))] if by_column else None
-    )
+    dtypes = [step.func(sample.iloc[:0, j]).to_numpy().dtype for j in range(len(signals))] if by_column else None
     return [
-        signal.then(
-            Monotone(step.func, dtypes[j] if dtypes else dtype, lowest=_RISING[step.func], kinks=np.zeros(1))
-        )
+        signal.then(Monotone(step.func, dtypes[j] if dtypes else dtype, lowest=_RISING[step.func], kinks=np.zeros(1)))
         for j, signal in enumerate(signals)
     ]
 
@@ -195,9 +177,7 @@ def _bins(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Sig
     outputs = []
     for signal, edges, count in zip(signals, step.bin_edges_, step.n_bins_, strict=True):
         binned = signal.then(Monotone(partial(bin_of, edges), dtype, 0.0, jumps=below(np.arange(1.0, count))))
-        outputs += (
-            [binned] if step.encode == "ordinal" else [binned.then(Equals(code)) for code in range(count)]
-        )
+        outputs += [binned] if step.encode == "ordinal" else [binned.then(Equals(code)) for code in range(count)]
     return outputs
 
 
@@ -205,10 +185,7 @@ def _impute(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[S
     kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
     values = values.astype(dtype) if values.dtype.kind == "f" else values
-    filled = [
-        signals[j].then(Fill(step.missing_values, value))
-        for j, value in zip(kept, values.tolist(), strict=True)
-    ]
+    filled = [signals[j].then(Fill(step.missing_values, value)) for j, value in zip(kept, values.tolist(), strict=True)]
     return filled + (_indicate(step.indicator_, signals, sample, dtype) if step.add_indicator else [])
 
 
@@ -220,9 +197,7 @@ def _indicate(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list
 
 def _select(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
     kept = [signals[j] for j in step.get_support(indices=True)]
-    return (
-        kept if step.__sklearn_tags__().input_tags.allow_nan else [s.then(Fill(np.nan, np.inf)) for s in kept]
-    )
+    return kept if step.__sklearn_tags__().input_tags.allow_nan else [s.then(Fill(np.nan, np.inf)) for s in kept]
 
 
 _RULES: dict[type, Callable[[Any, list[Signal], Any, Any], list[Signal]]] = {

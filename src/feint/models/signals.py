@@ -54,12 +54,21 @@ class Monotone:
             return (self(candidates.ravel()).reshape(candidates.shape) <= edges[:, None]) != self.falls
 
         if self.lowest == -np.inf:
-            return np.append(last_true(holds, len(edges), -largest, largest), self.kinks)
+            return np.append(last_true(holds, len(edges), -largest, largest, self._around_inverse(edges)), self.kinks)
         # At the very end of its domain it may be infinite, and under that, missing.
         end = np.array([self.lowest], dtype=self.dtype)
         ends = np.concatenate([below(end), end]).astype(np.float64)
         ends = last_true(lambda x: x.astype(self.dtype) <= ends[:, None], 2, -largest, largest)
         return np.concatenate([last_true(holds, len(edges), self.lowest, largest), self.kinks, ends])
+
+    def _around_inverse(self, outputs: np.ndarray) -> np.ndarray | None:
+        """For a straight line, inputs a rounding error to either side of those that give these outputs."""
+        if not abs(self.gradient) > 0:
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            origin = self(np.zeros(1))
+            error = 2 * np.finfo(self.dtype).eps * (np.abs(outputs) + abs(origin)) / abs(self.gradient)
+            return np.nan_to_num(((outputs - origin) / self.gradient)[:, None] + error[:, None] * [-1, 1])
 
     def slope(self, values: np.ndarray) -> np.ndarray | float:
         low, high = np.array(self.flat_outside, dtype=self.dtype)
@@ -76,18 +85,14 @@ class Lookup:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "O":
-            found = np.array(
-                [self.table.get(value, self.otherwise) for value in values.tolist()], dtype=np.float64
-            )
+            found = np.array([self.table.get(value, self.otherwise) for value in values.tolist()], dtype=np.float64)
         else:
             distinct, which = np.unique(values, return_inverse=True)
             found = np.array([self.table.get(value, self.otherwise) for value in distinct.tolist()])[which]
         return np.where(pd.isna(values), self.missing, found)
 
     def pull(self, edges: np.ndarray) -> np.ndarray:
-        return point_edges(
-            np.array([key for key in self.table if isinstance(key, int | float)], dtype=np.float64)
-        )
+        return point_edges(np.array([key for key in self.table if isinstance(key, int | float)], dtype=np.float64))
 
     def slope(self, values: np.ndarray) -> float:
         return 0.0

@@ -19,32 +19,23 @@ from feint.models.signals import Signal
 class Linear(Estimator):
     def _read(self, table: Table, inputs: list[Signal]) -> LinearModel:
         model = self.model
-        if hasattr(model, "kernel") and (
-            model.kernel != "linear" or len(self.classes) > 2 or self.gives_probabilities
-        ):
+        if hasattr(model, "kernel") and (model.kernel != "linear" or len(self.classes) > 2 or self.gives_probabilities):
             raise UnsupportedError(
                 f"Feint reads an {self.name} only with a linear kernel, two classes and no probabilities."
             )
         weights = np.atleast_2d(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
         # One rounding to float32 anywhere is enough to blur the sums that much.
         single = (
-            weights.dtype == np.float32
-            and np.result_type(np.float32, *set(table.dtypes) - {np.dtype(object)}) == "f4"
+            weights.dtype == np.float32 and np.result_type(np.float32, *set(table.dtypes) - {np.dtype(object)}) == "f4"
         )
         dtype = np.float32 if single else np.float64
         start = np.broadcast_to(model.intercept_, len(weights)).astype(np.float64)
         return LinearModel(
-            inputs=inputs,
-            weights=weights.astype(np.float64),
-            start=start,
-            link=self._link(dtype),
-            dtype=dtype,
+            inputs=inputs, weights=weights.astype(np.float64), start=start, link=self._link(dtype), dtype=dtype
         )
 
     def _link(self, dtype: Any) -> Link:
-        one_against_rest = (
-            isinstance(self.model, SGDClassifier) or getattr(self.model, "multi_class", "") == "ovr"
-        )
+        one_against_rest = isinstance(self.model, SGDClassifier) or getattr(self.model, "multi_class", "") == "ovr"
         if len(self.classes) > 2:
             kind: Any = "scores" if not self.gives_probabilities else None if one_against_rest else "logits"
             return Largest(len(self.classes), kind, dtype=dtype)
@@ -52,9 +43,7 @@ class Linear(Estimator):
             return Margin()
         link: Link = Logistic(dtype=dtype)
         if getattr(self.model, "loss", "") == "modified_huber":
-            link = Rising(
-                lambda at: sum_under(1, at), lambda sums: both_sides((np.clip(sums, -1, 1) + 1) / 2, 1)
-            )
+            link = Rising(lambda at: sum_under(1, at), lambda sums: both_sides((np.clip(sums, -1, 1) + 1) / 2, 1))
         return Decided(link, 1, Margin().beats(0, [1]))
 
 
@@ -66,22 +55,15 @@ class NaiveBayes(Estimator):
 
     def _read(self, table: Table, inputs: list[Signal]) -> LinearModel:
         model = self.model
-        weights, start = (
-            model.feature_log_prob_,
-            model.class_log_prior_ * (not isinstance(model, ComplementNB)),
-        )
+        weights, start = (model.feature_log_prob_, model.class_log_prior_ * (not isinstance(model, ComplementNB)))
         if isinstance(model, BernoulliNB):
             absent = np.log(1 - np.exp(weights))
             weights, start = weights - absent, start + absent.sum(axis=1)
             if model.binarize is not None:
-                present = binarized(
-                    model.binarize, np.float32 if set(table.dtypes) == {np.dtype("f4")} else np.float64
-                )
+                present = binarized(model.binarize, np.float32 if set(table.dtypes) == {np.dtype("f4")} else np.float64)
                 inputs = [signal.then(present) for signal in inputs]
         if not np.isfinite(weights).all() or not np.isfinite(start).all():
             raise UnsupportedError(
                 f"This {self.name} has probabilities of 0 or 1. For a proof, give it an alpha above 0."
             )
-        return LinearModel(
-            inputs=inputs, weights=weights, start=start, link=Largest(len(self.classes), "logits")
-        )
+        return LinearModel(inputs=inputs, weights=weights, start=start, link=Largest(len(self.classes), "logits"))

@@ -22,14 +22,10 @@ class _Trees(Estimator):
     def _members(self) -> list[Any]:
         members = list(getattr(self.model, "estimators_", [self.model]))
         if not isinstance(members[0], DecisionTreeClassifier):
-            raise UnsupportedError(
-                f"This {self.name} is made of {type(members[0]).__name__} models, not of trees."
-            )
+            raise UnsupportedError(f"This {self.name} is made of {type(members[0]).__name__} models, not of trees.")
         return members
 
-    def _ensemble(
-        self, members: Sequence[Any], columns: Sequence[np.ndarray] | None, **more: Any
-    ) -> TreeEnsemble:
+    def _ensemble(self, members: Sequence[Any], columns: Sequence[np.ndarray] | None, **more: Any) -> TreeEnsemble:
         """`columns` holds the inputs that each member was given, if not all."""
         trees = [member.tree_ for member in members]
 
@@ -43,9 +39,7 @@ class _Trees(Estimator):
                 [own[np.maximum(tree.feature, 0)] for tree, own in zip(trees, columns, strict=True)]
             )
         return TreeEnsemble(
-            **join_trees(
-                [tree.node_count for tree in trees], joined("children_left"), joined("children_right")
-            ),
+            **join_trees([tree.node_count for tree in trees], joined("children_left"), joined("children_right")),
             input=inputs,
             threshold=through_float32(joined("threshold")),
             missing_left=joined("missing_go_to_left").astype(bool),
@@ -93,9 +87,7 @@ class AdaBoost(_Trees):
         votes = np.concatenate(
             [
                 np.where(
-                    member.tree_.value[:, 0].argmax(axis=1)[:, None] == np.arange(count),
-                    weight,
-                    -weight / (count - 1),
+                    member.tree_.value[:, 0].argmax(axis=1)[:, None] == np.arange(count), weight, -weight / (count - 1)
                 )
                 for member, weight in zip(members, weights, strict=False)
             ]
@@ -126,17 +118,13 @@ class IsolationForest(_Trees):
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         model, typical = self.model, self._typical_sum
         lengths = (
-            np.concatenate(model._decision_path_lengths)
-            + np.concatenate(model._average_path_length_per_tree)
-            - 1.0
+            np.concatenate(model._decision_path_lengths) + np.concatenate(model._average_path_length_per_tree) - 1.0
         )
 
         def scores(sums: np.ndarray) -> np.ndarray:
             return both_sides(-(2 ** -(sums / typical)) - model.offset_)
 
-        link = Rising(
-            lambda at: sum_under(1, at).blurred(1e-13 * typical), scores, lambda s: scores(s)[:, 1] >= 0
-        )
+        link = Rising(lambda at: sum_under(1, at).blurred(1e-13 * typical), scores, lambda s: scores(s)[:, 1] >= 0)
         columns = model.estimators_features_ if model._max_features != self.width else None
         return self._ensemble(model.estimators_, columns, inputs=inputs, values=lengths[:, None], link=link)
 
@@ -166,9 +154,7 @@ class HistGradientBoosting(_Trees):
         predictors = [predictor for stage in self.model._predictors for predictor in stage]
         nodes = np.concatenate([predictor.nodes for predictor in predictors])
         left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-        shape = join_trees(
-            [len(predictor.nodes) for predictor in predictors], left, nodes["right"].astype(np.int64)
-        )
+        shape = join_trees([len(predictor.nodes) for predictor in predictors], left, nodes["right"].astype(np.int64))
         subsets = {}
         for node in np.flatnonzero(nodes["is_categorical"] & (left >= 0)).tolist():
             bitsets = predictors[np.searchsorted(shape["roots"], node, "right") - 1].raw_left_cat_bitsets

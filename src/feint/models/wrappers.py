@@ -100,23 +100,17 @@ class Calibrated(_Wrapper):
                 "calibrate one two-class model, with ensemble=False or a FrozenEstimator."
             )
         calibrator = members[0].calibrators[0]
-        method = (
-            "decision_function" if hasattr(members[0].estimator, "decision_function") else "predict_proba"
-        )
+        method = "decision_function" if hasattr(members[0].estimator, "decision_function") else "predict_proba"
 
         def probabilities(responses: np.ndarray) -> np.ndarray:
             responses = responses.astype(form.dtype)
             if self.model.method == "temperature":
-                return calibrator.predict(
-                    both_sides(responses, 1) if method == "predict_proba" else responses[:, None]
-                )
+                return calibrator.predict(both_sides(responses, 1) if method == "predict_proba" else responses[:, None])
             return both_sides(calibrator.predict(responses).astype(np.float64), 1)
 
         span = (0.0, 1.0) if method == "predict_proba" else (-1e30, 1e30)
         if np.diff(probabilities(np.array(span))[:, 1])[0] < 0:
-            raise UnsupportedError(
-                f"This {self.name} turns its model's scores upside down. Check how it was trained."
-            )
+            raise UnsupportedError(f"This {self.name} turns its model's scores upside down. Check how it was trained.")
         return Rising(lambda at: self._response_under(form, method, 1, at), probabilities, span=span)
 
 
@@ -157,10 +151,15 @@ class Pipeline(Estimator):
             return pd.DataFrame(X).set_axis(self.first.feature_names_in_, axis=1).infer_objects()
         return super()._inputs(X)
 
+    def last_stage(self, X: Any) -> tuple[Detector, Any]:
+        with self._explaining_errors(inputs := self._inputs(X)):
+            for step in self.steps:
+                inputs = step.transform(inputs)
+        return self.inner, inputs
+
     def _raw(self, inputs: Any) -> np.ndarray:
-        for step in self.steps:
-            inputs = step.transform(inputs)
-        return self.inner.raw(inputs)
+        final, inputs = self.last_stage(inputs)
+        return final.raw(inputs)
 
     def _read(self, table: Table, inputs: list[Signal]) -> Form:
         sample = self._inputs(table.take(np.arange(min(len(table), 1))).source)
@@ -173,10 +172,6 @@ def _columns_used(transformer: ColumnTransformer) -> list[str] | None:
     """A column that it drops need not be in the data."""
     if not hasattr(transformer, "feature_names_in_"):
         return None
-    kept = [
-        name
-        for name, member, _ in transformer.transformers_
-        if not (isinstance(member, str) and member == "drop")
-    ]
+    kept = [name for name, member, _ in transformer.transformers_ if not (isinstance(member, str) and member == "drop")]
     used = sorted({j for name in kept for j in transformer._transformer_to_input_indices[name]})
     return transformer.feature_names_in_[used].tolist()

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -23,14 +24,7 @@ from feint.models.signals import Signal, coded_by_value
 _SOFTMAX = ("multi:softprob", "multi:softmax")
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _ARRAY_TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
-_KEYS = (
-    "left_children",
-    "right_children",
-    "split_conditions",
-    "split_indices",
-    "default_left",
-    "weight_drop",
-)
+_KEYS = ("left_children", "right_children", "split_conditions", "split_indices", "default_left")
 _CATEGORY_KEYS = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
 
 
@@ -48,9 +42,7 @@ class XGBoost(Detector):
             raise not_a_classifier(model, "has several outputs")
         if self.objective not in (*_LOGISTIC, *_SOFTMAX, "binary:logitraw", "binary:hinge"):
             raise not_a_classifier(model, f"has the objective {self.objective}")
-        super().__init__(
-            model, range(max(self.sums, 2)), int(shape["num_feature"]), self.booster.feature_names
-        )
+        super().__init__(model, range(max(self.sums, 2)), int(shape["num_feature"]), self.booster.feature_names)
         self.gives_scores, self.gives_probabilities = True, self.objective != "binary:logitraw"
         # Early stopping keeps the later trees, and the estimator ignores them.
         best = self.booster.attr("best_iteration")
@@ -90,12 +82,7 @@ class XGBoost(Detector):
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         saved = _Saved(self.booster, self.rounds, with_categories=bool(self.category_inputs()))
         sizes, trees = saved.sizes("left_children"), len(saved.parts["left_children"])
-        if (
-            trees == 0
-            or trees % (self.rounds * self.sums)
-            or saved.has_vector_leaves
-            or "hinge" in self.objective
-        ):
+        if trees == 0 or trees % (self.rounds * self.sums) or saved.has_vector_leaves or "hinge" in self.objective:
             raise UnsupportedError(
                 "Feint reads XGBoost's gbtree and dart boosters, with one output for each tree and a logistic or "
                 "softmax objective."
@@ -107,7 +94,9 @@ class XGBoost(Detector):
         # XGBoost sends the listed categories right.
         listed = list(subsets)
         left[listed], right[listed], missing_left[listed] = right[listed], left[listed], ~missing_left[listed]
-        weights = np.repeat(saved.joined("weight_drop")[:trees], sizes) if saved.sizes("weight_drop") else 1
+        weights = (
+            np.repeat(np.array(self._json["weight_drop"][:trees], np.float32), sizes) if saved.has_tree_weights else 1
+        )
         return TreeEnsemble(
             **shape,
             inputs=self._coded(table, inputs, subsets),
@@ -122,15 +111,19 @@ class XGBoost(Detector):
             dtype=np.float32,
         )
 
+    @cached_property
+    def _json(self) -> dict[str, Any]:
+        """For the few parts that the binary model does not hold as plain arrays."""
+        booster = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
+        return booster | booster.get("gbtree", booster)["model"]
+
     def _link(self) -> Link:
         if self.sums > 1:
             return Largest(self.sums, "logits", dtype=np.float32, by_probability=True)
         return Logistic(1.0 if self.gives_probabilities else None, np.float32)
 
     def _base_margins(self) -> np.ndarray:
-        scores = np.array(
-            self.config["learner_model_param"]["base_score"].strip("[]").split(","), dtype=np.float32
-        )
+        scores = np.array(self.config["learner_model_param"]["base_score"].strip("[]").split(","), dtype=np.float32)
         if self.objective in _LOGISTIC:
             score = np.clip(scores[0], np.float32(1e-6), np.float32(1) - np.float32(1e-6))
             scores[0] = -math.log(np.float32(1) / score - np.float32(1))
@@ -138,11 +131,8 @@ class XGBoost(Detector):
 
     def _coded(self, table: Table, inputs: list[Signal], subsets: dict[int, np.ndarray]) -> list[Signal]:
         positions = self.positions(table.source)
-        if by_value := [
-            j for j, position in enumerate(positions) if position in table.levels and table.is_frame
-        ]:
-            learner = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
-            stored = learner.get("gbtree", learner)["model"].get("cats", {}).get("enc")
+        if by_value := [j for j, position in enumerate(positions) if position in table.levels and table.is_frame]:
+            stored = self._json.get("cats", {}).get("enc")
             for j in by_value:
                 # A model that stores no categories reads the column's own codes.
                 own = table.levels[positions[j]]
@@ -178,6 +168,7 @@ class _Saved:
     def __init__(self, booster: xgboost.Booster, rounds: int, with_categories: bool) -> None:
         data = bytes(booster.save_raw("ubj"))
         self.has_vector_leaves = re.search(rb"size_leaf_vectorSL\0{7}(?!\x01[01])", data) is not None
+        self.has_tree_weights = b"\0\x0bweight_drop[" in data
         self.types: dict[str, str] = {}
         self.parts: dict[str, list[bytes]] = defaultdict(list)
         # A typed array follows its key as "[$", a type, "#L" and a length. The key follows its own length.

@@ -29,10 +29,7 @@ def render(record: Record) -> str:
         charts=_charts(record),
         evaded_rows=sum(status in ("exact", "bounded") for status in record.evasion.rows.status),
         before_and_after=wording.before_and_after,
-        threat_sentences=[
-            threat_text.ACCESS[record.threat["access"]],
-            threat_text.NORMS[record.threat["norm"]],
-        ],
+        threat_sentences=[threat_text.ACCESS[record.threat["access"]], threat_text.NORMS[record.threat["norm"]]],
         feature_rows=threat_text.feature_rows(record.features, record.threat["norm"]),
     )
 
@@ -41,10 +38,7 @@ def _charts(record: Record) -> dict[str, Markup]:
     """No text of the user's goes into a chart, so each is safe to put in the page as it is."""
     rows, figures, curves = record.evasion.rows, record.summary["evasion"], record.evasion.curves
     detection = partial(
-        plots.detection_curve,
-        lower=np.array(rows.lower),
-        upper=np.array(rows.upper),
-        budget=figures.get("budget"),
+        plots.detection_curve, lower=np.array(rows.lower), upper=np.array(rows.upper), budget=figures.get("budget")
     )
     charts = {"detection": (detection, 8.6, 3.5), "detection_narrow": (detection, 4.0, 3.4)}
     if curves:
@@ -54,10 +48,6 @@ def _charts(record: Record) -> dict[str, Markup]:
         roc = partial(plots.roc_curve, curves=curves, benign=benign, false_positive_rate=rate, recall=recall)
         charts |= {
             "roc": (roc, 4.1, 2.9),
-            "precision": (
-                partial(plots.precision_curve, curves=curves, precision=precision, recall=recall),
-                4.1,
-                2.9,
-            ),
+            "precision": (partial(plots.precision_curve, curves=curves, precision=precision, recall=recall), 4.1, 2.9),
         }
     return {name: Markup(plots.as_svg(*chart, name)) for name, chart in charts.items()}

@@ -26,16 +26,11 @@ def pyplot_axes() -> Axes:
 
 def as_svg(draw: Callable[[Axes], None], width: float, height: float, name: str) -> str:
     """An SVG element for a page, whose ids clash with no other's."""
-    with rc_context(
-        {"svg.fonttype": "none", "svg.hashsalt": name, "font.size": 10, "font.family": "sans-serif"}
-    ):
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": name, "font.size": 10, "font.family": "sans-serif"}):
         figure, text = Figure(figsize=(width, height), layout="constrained"), io.StringIO()
         draw(figure.subplots())
         figure.savefig(
-            text,
-            format="svg",
-            transparent=True,
-            metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+            text, format="svg", transparent=True, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
         )
     svg = text.getvalue()[text.getvalue().index("<svg") :]
     return re.sub(
@@ -62,20 +57,12 @@ def detection_curve(ax: Axes, lower: np.ndarray, upper: np.ndarray, budget: floa
     ax.fill_between(at, proved, step="post", color=SAFE, alpha=0.12, linewidth=0)
     ax.axhline(clean, color=MUTED, linewidth=1, linestyle=(0, (1, 2)), label="Caught with no attack")
     if (caught - proved).max() > 0:
-        ax.fill_between(
-            at, proved, caught, step="post", color=OPEN, alpha=0.55, linewidth=0, label="Undecided"
-        )
+        ax.fill_between(at, proved, caught, step="post", color=OPEN, alpha=0.55, linewidth=0, label="Undecided")
         ax.step(at, caught, where="post", color=EVADED, linewidth=1.2, label="No evasion found")
     ax.step(at, proved, where="post", color=SAFE, linewidth=2, label="Provably caught")
     if budget:
         ax.axvline(budget, color=INK, linewidth=1, linestyle=(0, (4, 3)), label=f"Budget {amount(budget, 6)}")
-    ax.set(
-        xscale="log",
-        xlim=(left, right),
-        ylim=(0, 1.03),
-        xlabel="Attacker's budget",
-        ylabel="Malicious rows caught",
-    )
+    ax.set(xscale="log", xlim=(left, right), ylim=(0, 1.03), xlabel="Attacker's budget", ylabel="Malicious rows caught")
     _style(ax)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
     ax.legend(
@@ -94,13 +81,7 @@ def detection_curve(ax: Axes, lower: np.ndarray, upper: np.ndarray, budget: floa
 def roc_curve(ax: Axes, curves: Curves, benign: int, false_positive_rate: float, recall: float) -> None:
     least = min(0.5 / benign, 0.01)  # where a rate of zero is drawn
     ax.plot(np.maximum(curves.false_positive_rate, least), curves.recall, color=INK, linewidth=1.6)
-    ax.set(
-        xscale="log",
-        xlim=(least, 1),
-        ylim=(0, 1.03),
-        xlabel="Benign rows flagged",
-        ylabel="Malicious rows caught",
-    )
+    ax.set(xscale="log", xlim=(least, 1), ylim=(0, 1.03), xlabel="Benign rows flagged", ylabel="Malicious rows caught")
     _style(ax)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: percent(value)))
     _operating_point(ax, max(false_positive_rate, least), recall)
@@ -127,10 +108,7 @@ def _operating_point(ax: Axes, x: float, y: float) -> None:
         label="Operating point",
     )
     ax.legend(
-        loc="lower right" if ax.get_xscale() == "log" else "lower left",
-        frameon=False,
-        fontsize=9,
-        handletextpad=0.1,
+        loc="lower right" if ax.get_xscale() == "log" else "lower left", frameon=False, fontsize=9, handletextpad=0.1
     )
 
 

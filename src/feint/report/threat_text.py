@@ -33,20 +33,13 @@ def _moves(settings: dict[str, Any]) -> str:
     if "values" in settings:
         listed = settings["values"]
         parts = [
-            "Any of "
-            + ", ".join(map(str, listed[:12]))
-            + (f" and {len(listed) - 12:,} more" * (len(listed) > 12))
+            "Any of " + ", ".join(map(str, listed[:12])) + (f" and {len(listed) - 12:,} more" * (len(listed) > 12))
         ]
     elif settings.get("category"):
         parts = ["Any category"]
     else:
         parts = [{"any": "Up or down", "up": "Up only", "down": "Down only"}[move]]
-    phrases = {
-        "step": "in steps of {}",
-        "min": "at least {}",
-        "max": "at most {}",
-        "max_change": "by at most {}",
-    }
+    phrases = {"step": "in steps of {}", "min": "at least {}", "max": "at most {}", "max_change": "by at most {}"}
     parts += [phrase.format(amount(settings[key], 6)) for key, phrase in phrases.items() if key in settings]
     parts += [f"by at most {settings['max_ratio'] * 100:g}% of its value"] if "max_ratio" in settings else []
     return ", ".join(parts + blank)

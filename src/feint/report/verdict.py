@@ -23,16 +23,12 @@ def context(record: Record) -> list[str]:
         cost, least = amount(figures["median_cost"]), amount(figures["median_cost_lower"])
         sentences.append(f"The median caught row evades at a cost of {cost}.")
         if cost != least:
-            sentences[-1] = (
-                f"The median caught row evades at a cost of at most {cost}, and provably not under {least}."
-            )
+            sentences[-1] = f"The median caught row evades at a cost of at most {cost}, and provably not under {least}."
     if "false_positive_rate" in figures:
         flagged = percent(figures["false_positive_rate"]) if figures["false_positive_rate"] else "none"
         sentences.append(f"The detector flags {flagged} of {counted(figures['benign_rows'], 'benign row')}.")
     if hair := len(record.evasion.hair_rows):
-        sentences.append(
-            f"{counted(hair, 'row')} {'evades' if hair == 1 else 'evade'} by a hair, with no real change."
-        )
+        sentences.append(f"{counted(hair, 'row')} {'evades' if hair == 1 else 'evade'} by a hair, with no real change.")
     if record.threat_inferred:
         sentences.append(
             "No threat was given, so one was inferred: every column can change, and crossing its observed range "
@@ -49,7 +45,8 @@ def protection(record: Record) -> str:
     columns = " and ".join(filter(None, [", ".join(step.columns[:-1]), step.columns[-1]]))
     return (
         f"If the attacker could not change {columns}, the share provably caught at {amount(advice.budget)} would "
-        f"rise from {percent(advice.baseline.proved_safe)} to {percent(step.proved_safe)}, on {counted(advice.rows, 'row')} tried."
+        f"rise from {percent(advice.baseline.proved_safe)} to {percent(step.proved_safe)}, "
+        f"on {counted(advice.rows, 'row')} tried."
     )
 
 
@@ -61,9 +58,7 @@ def _at_budget(figures: dict[str, Any]) -> str:
         return f"{opening} none of the {'others' if more else 'rows'} can evade, and that is proved."
     clauses = [f"{more}{percent(evaded)} can evade" if evaded else "no evasion was found"]
     if safe:
-        clauses.append(
-            f"{'the other ' * (not undecided)}{percent(safe)} provably cannot{' evade' * (not evaded)}"
-        )
+        clauses.append(f"{'the other ' * (not undecided)}{percent(safe)} provably cannot{' evade' * (not evaded)}")
     if undecided:
         clauses.append(
             f"{percent(undecided)} {'remain undecided' if safe else 'are undecided, with no proof that they are safe'}"
@@ -76,9 +71,7 @@ def _without_budget(record: Record) -> str:
     found, never, unknown = (
         sum(map(status.count, names)) for names in (["exact", "bounded"], ["impossible"], ["unknown"])
     )
-    clauses = [f"{'another ' * ('missed' in status)}{percent(found / rows)} can evade at some cost"] * (
-        found > 0
-    )
+    clauses = [f"{'another ' * ('missed' in status)}{percent(found / rows)} can evade at some cost"] * (found > 0)
     clauses += [f"{percent(never / rows)} provably cannot evade at any"] * (never > 0)
     clauses += [f"{percent(unknown / rows)} are undecided"] * (unknown > 0)
     return f"With no budget set, {'; '.join(clauses)}{' cost' * (never > 0 and not found and not unknown)}."

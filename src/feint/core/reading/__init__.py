@@ -43,11 +43,7 @@ def read_labelled(path: Path, label: str, dialect: Dialect) -> Labelled:
             require("pyarrow", "parquet", "Reading Parquet")
             table = pd.read_parquet(path)
         else:
-            table = (
-                _read_workbook(path, label, dialect)
-                if kind == ".xlsx"
-                else read_delimited(path, label, dialect)
-            )
+            table = _read_workbook(path, label, dialect) if kind == ".xlsx" else read_delimited(path, label, dialect)
     except FeintError as error:
         raise DataError(f"{path}: {error}") from None
     except (OSError, ValueError, EOFError, BadZipFile) as error:
@@ -67,21 +63,15 @@ def _read_workbook(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
     require("openpyxl", "excel", "Reading a workbook")
     with pd.ExcelFile(path, engine="openpyxl") as book:
         heads = {
-            name: book.parse(name, header=None, nrows=HEADER_LINES, dtype=object) for name in book.sheet_names
+            name: pd.read_excel(book, name, header=None, nrows=HEADER_LINES, dtype=object) for name in book.sheet_names
         }
         rows = {name: head.fillna("").astype(str).to_numpy().tolist() for name, head in heads.items()}
-        sheets = [
-            name for name in rows if any(plain(cell) == plain(label) for row in rows[name] for cell in row)
-        ]
+        sheets = [name for name in rows if any(plain(cell) == plain(label) for row in rows[name] for cell in row)]
         if len(sheets) > 1:
-            raise DataError(
-                f"Sheets {sheets[0]!r} and {sheets[1]!r} both have a column {label!r}. Keep one of them."
-            )
+            raise DataError(f"Sheets {sheets[0]!r} and {sheets[1]!r} both have a column {label!r}. Keep one of them.")
         sheet = sheets[0] if sheets else book.sheet_names[0]
         line = find_header(rows[sheet], label)
-        table = book.parse(
-            sheet, header=line, na_values=list(dialect.missing), dtype_backend="numpy_nullable"
-        )
+        table = pd.read_excel(book, sheet, header=line, na_values=list(dialect.missing), dtype_backend="numpy_nullable")
     return tidy(table, rows[sheet][line] if rows[sheet] else [], dialect)
 
 

@@ -20,7 +20,7 @@ def read_numpy(path: Path, label: str) -> tuple[Any, np.ndarray]:
     name = match(label, arrays)
     if name is None:
         if len(arrays) == 1:
-            return _split(*arrays.values(), label)
+            return _split(arrays.popitem()[1], label)
         raise DataError(f"It has no array {label!r} of labels. {suggestion(label, arrays)}")
     y = arrays.pop(name)
     fitting = {key: array for key, array in arrays.items() if array.shape[:1] == y.shape[:1]}

@@ -30,9 +30,7 @@ def read_delimited(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
             raise UnicodeError
         separator, line, header = _layout(lines, label)
         options = {"sep": separator, "na_values": list(dialect.missing)}
-        table = _parse(
-            path, dialect, line, dtype_backend="numpy_nullable", float_precision="round_trip", **options
-        )
+        table = _parse(path, dialect, line, dtype_backend="numpy_nullable", **options)
         if table.iloc[:, -1].isna().any():
             _check_row_lengths(path, dialect, line, header, separator)
         if separator == ";" or dialect.decimal or any(_hides_numbers(column) for _, column in table.items()):
@@ -47,9 +45,7 @@ def read_delimited(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         if not isinstance(error, csv.Error):
             _check_row_lengths(path, dialect, line, header, separator)
-        raise DataError(
-            f"It is not a well-formed table: {str(error).strip()}. Look for a stray quote."
-        ) from None
+        raise DataError(f"It is not a well-formed table: {str(error).strip()}. Look for a stray quote.") from None
     return tidy(table, header, dialect)
 
 
@@ -72,10 +68,7 @@ def _layout(lines: list[str], label: str) -> tuple[str, int, list[str]]:
 
 
 def _parse(path: Path, dialect: Dialect, line: int, **options: Any) -> pd.DataFrame:
-    with (
-        _opened(path, dialect) as file,
-        warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
-    ):
+    with _opened(path, dialect) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         for _ in range(line):
             file.readline()
         return pd.read_csv(file, index_col=False, skipinitialspace=True, low_memory=False, **options)
@@ -118,9 +111,7 @@ def _plain_numbers(table: pd.DataFrame, separator: str, dialect: Dialect) -> pd.
     marks = [mark for mark in ([dialect.decimal] if dialect.decimal else ".,") if _fits(marked, mark).all()]
     if not marks:
         odd = [marked[~_fits(marked, mark)].iloc[0] for mark in dialect.decimal or ".,"]
-        raise DataError(
-            f"Its numbers do not share one decimal mark: see {' and '.join(map(repr, odd))}. Use one."
-        )
+        raise DataError(f"Its numbers do not share one decimal mark: see {' and '.join(map(repr, odd))}. Use one.")
     if len(marks) > 1 and len(marked) and (separator == ";" or marked.str.contains(",").any()):
         raise DataError(
             f"The number {marked.iloc[0]!r} could have a decimal mark or a thousands mark. "
@@ -130,7 +121,5 @@ def _plain_numbers(table: pd.DataFrame, separator: str, dialect: Dialect) -> pd.
     for name, column in numeric.items():
         column = column.mask(column == "").str.translate(rewrite)
         whole = column.dropna().str.fullmatch(r"[-+]?\d{1,18}").all()
-        table[name] = column.map(int if whole else float, na_action="ignore").astype(
-            "Int64" if whole else "Float64"
-        )
+        table[name] = column.map(int if whole else float, na_action="ignore").astype("Int64" if whole else "Float64")
     return table

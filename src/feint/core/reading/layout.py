@@ -61,6 +61,4 @@ def _narrow(column: pd.Series) -> pd.Series:
             return pd.Series(column.to_numpy(dtype=object, na_value=np.nan))
     if column.dtype.kind in "mM":
         return column
-    return column.astype(
-        np.float64 if column.isna().any() else getattr(column.dtype, "numpy_dtype", column.dtype)
-    )
+    return column.astype(np.float64 if column.isna().any() else getattr(column.dtype, "numpy_dtype", column.dtype))

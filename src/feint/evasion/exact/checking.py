@@ -1,5 +1,6 @@
 """Checks an imported model against its source, on the user's rows and on rows at the edges of its cells."""
 
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from feint.evasion.exact.partition import Partition
 from feint.evasion.goal import Goal
 from feint.models.links import Boundary
 
-_EDGE_ROWS = 96
+_OWN_ROWS, _EDGE_ROWS = 128, 96
 
 
 class Imported(Protocol):
@@ -22,24 +23,20 @@ class Imported(Protocol):
 
 
 class Check:
-    """The source model's answers for those rows, beside our own sums. The user's rows come first."""
+    """Scores are compared on the edge rows and some of the user's, and decisions on all. The user's come first."""
 
     def __init__(self, imported: Imported, table: Table, goal: Goal, given: np.ndarray) -> None:
-        rows = np.resize(np.arange(len(table)), _EDGE_ROWS)
-        numbers = _onto_edges(imported.partition, table.numbers[rows])
-        probes = table.rebuild(rows, numbers)
-        self.goal, self.given = goal, np.concatenate([given, goal.classes_given(probes)])
-        if table.numbers.size > 10**6 or table.is_sparse:
-            theirs = np.vstack([goal.detector.raw(table.source), goal.detector.raw(probes)])
-        else:  # one call fewer matters more than the copy
-            theirs = goal.detector.raw(
-                table.rebuild(np.append(np.arange(len(table)), rows), np.vstack([table.numbers, numbers]))
-            )
-        self.sums, self.rounding = map(
-            np.concatenate, zip(*map(imported.sums, (table.numbers, numbers)), strict=True)
+        sample = np.unique(np.linspace(0, len(table) - 1, _OWN_ROWS).astype(np.int64))
+        rows = np.append(sample, np.resize(sample, _EDGE_ROWS))
+        numbers = np.vstack(
+            [table.numbers[sample], _onto_edges(imported.partition, table.numbers[rows[len(sample) :]])]
         )
-        gaps = np.abs(self.sums - theirs).max(axis=1) if theirs.shape == self.sums.shape else np.inf
-        if wrong := np.count_nonzero(~(gaps <= self.rounding)):
+        final, inputs = goal.detector.last_stage(table.rebuild(rows, numbers))
+        theirs, (ours, rounding) = final.raw(inputs), imported.sums(numbers)
+        self.goal, self.given = (goal, np.concatenate([given, replace(goal, detector=final).classes_given(inputs)]))
+        self.sums, self.rounding = map(np.concatenate, zip(imported.sums(table.numbers), (ours, rounding), strict=True))
+        gaps = np.abs(ours - theirs).max(axis=1) if theirs.shape == ours.shape else np.inf
+        if wrong := np.count_nonzero(~(gaps <= rounding)):
             raise mismatch(goal, f"its scores differ by up to {np.max(gaps):.3g}, on {wrong} rows")
         self.bit_exact = not np.any(gaps)
 

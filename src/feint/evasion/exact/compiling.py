@@ -49,9 +49,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] in self.entry_points:
             if not self.announced:
-                logging.getLogger("feint").warning(
-                    "Compiling Feint's search. This happens once: about 20 seconds."
-                )
+                logging.getLogger("feint").warning("Compiling Feint's search. This happens once: about 20 seconds.")
             # The compiler makes millions of objects, and collecting among them is much of its time.
             self.announced, self.was_collecting = True, gc.isenabled()
             gc.disable()

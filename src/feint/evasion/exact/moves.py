@@ -40,9 +40,7 @@ def snap(cells: Cells, feature: int, value: float, side: float) -> float:
     if not single:
         return value
     stored = np.float32(value)
-    return np.float64(
-        np.nextafter(stored, np.float32(side * np.inf)) if side * stored < side * value else stored
-    )
+    return np.float64(np.nextafter(stored, np.float32(side * np.inf)) if side * stored < side * value else stored)
 
 
 @leaf_kernel
@@ -57,12 +55,7 @@ def list_moves(cells: Cells, row: np.ndarray, home: np.ndarray, moves: Moves) ->
         for cell in range(cells.start[feature], cells.start[feature + 1]):
             first, last, blank_cost = cells.first[cell], cells.last[cell], cells.missing_cost[feature]
             if np.isnan(first):
-                if (
-                    np.isnan(cells.high[cell])
-                    and cells.takes_blank[feature]
-                    and blank_cost < np.inf
-                    and value == value
-                ):
+                if np.isnan(cells.high[cell]) and cells.takes_blank[feature] and blank_cost < np.inf and value == value:
                     count = _add(moves, count, cell, np.nan, 0.0, 0.0, blank_cost, 0.0)
             elif np.isnan(value):
                 if blank_cost < np.inf:
@@ -72,9 +65,7 @@ def list_moves(cells: Cells, row: np.ndarray, home: np.ndarray, moves: Moves) ->
             else:
                 for side in (1.0, -1.0):
                     near, far = (first, last) if side > 0 else (last, first)
-                    if side * far <= side * value or not (
-                        cells.rises[feature] if side > 0 else cells.falls[feature]
-                    ):
+                    if side * far <= side * value or not (cells.rises[feature] if side > 0 else cells.falls[feature]):
                         continue
                     if side * near <= side * value:
                         near = (
@@ -91,9 +82,7 @@ def list_moves(cells: Cells, row: np.ndarray, home: np.ndarray, moves: Moves) ->
 
 
 @leaf_kernel
-def _add(
-    moves: Moves, i: int, cell: int, near: float, direction: float, room: float, cost: float, rate: float
-) -> int:
+def _add(moves: Moves, i: int, cell: int, near: float, direction: float, room: float, cost: float, rate: float) -> int:
     moves.cell[i], moves.near[i], moves.direction[i] = cell, near, direction
     moves.room[i], moves.cost[i], moves.rate[i] = room, cost, rate
     return i + 1

@@ -36,11 +36,7 @@ class Partition:
 
     @classmethod
     def of(
-        cls,
-        form: Form,
-        limits: Limits,
-        cuts: Mapping[int, np.ndarray],
-        more: Mapping[int, np.ndarray] | None = None,
+        cls, form: Form, limits: Limits, cuts: Mapping[int, np.ndarray], more: Mapping[int, np.ndarray] | None = None
     ) -> Self:
         """`cuts` holds the edges of each input that matters, and `more` any others, by column."""
         by_column: dict[int, list[int]] = defaultdict(list)
@@ -59,25 +55,13 @@ class Partition:
         )
         table = limits.table
         blanks = np.isnan(table.numbers).any(axis=0) | np.isfinite(limits.missing_cost)
-        lows, highs, traces, refusals = [NO_EDGES], [NO_EDGES], [], [np.empty(0, dtype=bool)]
-        for j, own, at in zip(columns, inputs, edges, strict=True):
-            if j in table.levels:
-                low = high = np.arange(len(table.levels[j]), dtype=np.float64)
-            else:
-                listed = point_edges(limits.values[j]) if j in limits.values else NO_EDGES
-                high = np.unique(np.concatenate([at, listed, (more or {}).get(j, NO_EDGES), [np.inf]]))
-                low = np.concatenate([[-np.inf], np.nextafter(high[:-1], np.inf)])
-            if blanks[j]:
-                low, high = np.append(low, np.nan), np.append(high, np.nan)
-            trace = Trace(table.values(j, np.minimum(np.maximum(low, 0), high)))
-            for i in own:
-                code = trace[form.inputs[i]].astype(np.float64, copy=False)
-                trace.refused |= (
-                    np.abs(code) > form.largest if form.accepts_missing else ~(np.abs(code) <= form.largest)
-                )
-            lows.append(low), highs.append(high), traces.append(trace), refusals.append(trace.refused)  # type: ignore[func-returns-value]
-        low, high, refused = np.concatenate(lows), np.concatenate(highs), np.concatenate(refusals)
-        sizes = [len(each) for each in lows[1:]]
+        parts = [
+            _cut_column(form, limits, j, own, np.append(at, (more or {}).get(j, NO_EDGES)), blanks[j])
+            for j, own, at in zip(columns, inputs, edges, strict=True)
+        ]
+        low, high = np.hstack([np.empty((2, 0)), *(ends for ends, _ in parts)])
+        traces, sizes = [trace for _, trace in parts], [ends.shape[1] for ends, _ in parts]
+        refused = np.concatenate([np.empty(0, dtype=bool), *(trace.refused for trace in traces)])
         positions = np.array(columns, dtype=np.int64)
         reach = np.maximum(low, -form.largest), np.minimum(high, form.largest)
         first, last = limits.legal_range(np.repeat(positions, sizes), *reach)
@@ -129,18 +113,14 @@ class Partition:
         low, high = self.low[chosen], self.high[chosen]
         moves = np.nonzero(~(((low <= values) & (values <= high)) | (np.isnan(values) & np.isnan(low))))
         moved = values.copy()
-        moved[moves] = np.clip(
-            np.nan_to_num(values[moves]), self.first[chosen[moves]], self.last[chosen[moves]]
-        )
+        moved[moves] = np.clip(np.nan_to_num(values[moves]), self.first[chosen[moves]], self.last[chosen[moves]])
         return moved
 
     def inset(self, values: np.ndarray, moved: np.ndarray, chosen: np.ndarray, share: float) -> np.ndarray:
         """The same moves, made longer by a share where the value is continuous and its cell has room."""
         moves = np.nonzero(np.abs(moved - values) > 0)
         columns, cells, old, new = self.columns[moves[1]], chosen[moves], values[moves], moved[moves]
-        further = np.clip(
-            self.limits.stored(columns, new + share * (new - old)), self.first[cells], self.last[cells]
-        )
+        further = np.clip(self.limits.stored(columns, new + share * (new - old)), self.first[cells], self.last[cells])
         fits = (self.limits.step[columns] == 0) & (np.abs(further - new) <= 2 * share * np.abs(new - old))
         moved = moved.copy()
         moved[moves] = np.where(fits & np.isfinite(old), further, new)
@@ -158,9 +138,27 @@ def _edges(form: Form, inputs: list[int], cuts: Mapping[int, np.ndarray]) -> np.
     return pull_edges(wanted)
 
 
-def _more_levels(
-    form: Form, limits: Limits, column: int, signals: list[Signal], edges: np.ndarray
-) -> list[Any]:
+def _cut_column(
+    form: Form, limits: Limits, column: int, inputs: list[int], edges: np.ndarray, blanks: bool
+) -> tuple[np.ndarray, Trace]:
+    """The cells' lows and highs, and what the model makes of the value nearest to zero in each."""
+    table = limits.table
+    if column in table.levels:
+        low = high = np.arange(len(table.levels[column]), dtype=np.float64)
+    else:
+        listed = point_edges(limits.values[column]) if column in limits.values else NO_EDGES
+        high = np.unique(np.concatenate([edges, listed, [np.inf]]))
+        low = np.concatenate([[-np.inf], np.nextafter(high[:-1], np.inf)])
+    if blanks:
+        low, high = np.append(low, np.nan), np.append(high, np.nan)
+    trace = Trace(table.values(column, np.minimum(np.maximum(low, 0), high)))
+    for i in inputs:
+        size = np.abs(trace[form.inputs[i]].astype(np.float64, copy=False))
+        trace.refused |= size > form.largest if form.accepts_missing else ~(size <= form.largest)
+    return np.array([low, high]), trace
+
+
+def _more_levels(form: Form, limits: Limits, column: int, signals: list[Signal], edges: np.ndarray) -> list[Any]:
     """Categories that no row holds, but that the model may treat in a way of their own."""
     levels = list(limits.table.levels[column])
     known = [category for signal in signals for category in signal.categories or ()]

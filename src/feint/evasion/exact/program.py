@@ -26,15 +26,11 @@ class Solution(NamedTuple):
     costs: np.ndarray | None = None  # by feature
     picked: np.ndarray = np.empty(0, dtype=np.int64)  # by feature: its move
     further: np.ndarray = np.empty(0)
-    precise: bool = (
-        True  # false if the cost is too small beside the dearest move's for the solver's tolerances
-    )
+    precise: bool = True  # false if the cost is too small beside the dearest move's for the solver's tolerances
 
 
 class Program:
-    def __init__(
-        self, moves: Moves, usable: np.ndarray, room: np.ndarray, steps: np.ndarray, norm: str
-    ) -> None:
+    def __init__(self, moves: Moves, usable: np.ndarray, room: np.ndarray, steps: np.ndarray, norm: str) -> None:
         """`room` is how far each move may go on, and is finite."""
         self.highest: list[np.ndarray] = []
         self.whole: list[np.ndarray] = []
@@ -51,23 +47,15 @@ class Program:
         self.constrain(self.features, 1, 1, (self.feature, self.takes, 1))
         on = np.flatnonzero(most)
         self.constrain(
-            len(on),
-            -np.inf,
-            0,
-            (np.arange(len(on)), self.goes[on], 1),
-            (np.arange(len(on)), self.takes[on], -most[on]),
+            len(on), -np.inf, 0, (np.arange(len(on)), self.goes[on], 1), (np.arange(len(on)), self.takes[on], -most[on])
         )
         cost, rate = moves.cost[self.move], moves.rate[self.move] * self.stride * (most > 0)
-        self.scale = max((cost + rate * most).max(initial=0), 1e-300) / (
-            _SCALE**0.5 if norm == "l2" else _SCALE
-        )
+        self.scale = max((cost + rate * most).max(initial=0), 1e-300) / (_SCALE**0.5 if norm == "l2" else _SCALE)
         self.cost, self.rate = cost / self.scale, rate / self.scale
         self.slides = np.bincount(self.feature, self.rate > 0, self.features) > 0
         self.totals = self.variables({"linf": 1, "l2": self.features}.get(norm, 0), np.inf, False)
         if norm == "linf":
-            self.constrain(
-                self.features, -np.inf, 0, *self._costs(1), (np.arange(self.features), self.totals[0], -1)
-            )
+            self.constrain(self.features, -np.inf, 0, *self._costs(1), (np.arange(self.features), self.totals[0], -1))
 
     def variables(self, count: int, highest: Any, whole: Any) -> np.ndarray:
         first = sum(map(len, self.highest))
@@ -99,11 +87,7 @@ class Program:
         waiver = np.abs(value).sum() + (np.abs(slide) * self.highest[1]).sum() + abs(most)
         self._require_whole(weight != 0)
         self.constrain(
-            1,
-            -np.inf,
-            most,
-            (0, self.takes, value - waiver * (np.isnan(near) & (weight != 0))),
-            (0, self.goes, slide),
+            1, -np.inf, most, (0, self.takes, value - waiver * (np.isnan(near) & (weight != 0))), (0, self.goes, slide)
         )
 
     def add_line(self, lines: Lines, residuals: np.ndarray, need: float) -> None:
@@ -140,8 +124,7 @@ class Program:
             (np.ones(len(slots)), (following[slots], trees.slot_cell[slots])), (len(used), len(trees.cell_id))
         )
         entering = coo_array(
-            (np.ones(len(self.move)), (self.moves.cell[self.move], self.takes)),
-            (len(trees.cell_id), len(self.move)),
+            (np.ones(len(self.move)), (self.moves.cell[self.move], self.takes)), (len(trees.cell_id), len(self.move))
         )
         joined, chained = (between @ entering).tocoo(), np.flatnonzero(views[1:] == views[:-1])
         self.constrain(
@@ -171,23 +154,15 @@ class Program:
             objective[self.takes] = self.cost**2 * ~self.slides[self.feature]
         elif self.norm != "linf":
             objective[self.takes], objective[self.goes] = self.cost, self.rate
-        matrix = coo_array(
-            (weights.astype(float), (rows.astype(int), columns.astype(int))), (len(low), len(highest))
-        )
-        options = {
-            "node_limit": nodes,
-            "mip_rel_gap": 1e-7,
-            "time_limit": max(deadline - time.monotonic(), 1e-3),
-        }
+        matrix = coo_array((weights.astype(float), (rows.astype(int), columns.astype(int))), (len(low), len(highest)))
+        options = {"node_limit": nodes, "mip_rel_gap": 1e-7, "time_limit": max(deadline - time.monotonic(), 1e-3)}
         constraints, whole = LinearConstraint(matrix, low, high), np.concatenate(self.whole)
         outcome = milp(
             objective, integrality=whole, bounds=Bounds(0, highest), constraints=constraints, options=options
         )
         if outcome.status == _INFEASIBLE:
             return Solution(math.inf)
-        bound = (
-            outcome.get("mip_dual_bound") if whole.any() else outcome.fun if outcome.status == _OPTIMAL else 0
-        )
+        bound = outcome.get("mip_dual_bound") if whole.any() else outcome.fun if outcome.status == _OPTIMAL else 0
         bound = max(((bound or 0) - _TOLERANCE) * (1 - 1e-7), 0)
         lower = (math.sqrt(bound) if self.norm == "l2" else bound) * self.scale
         if outcome.x is None:
@@ -199,11 +174,7 @@ class Program:
         costs = (self.cost[taken] + self.rate[taken] * units) * self.scale
         precise = outcome.status != _OPTIMAL or not costs.any() or outcome.fun >= _SCALE / 100
         return Solution(
-            lower if outcome.fun >= _SCALE / 100 else 0,
-            costs,
-            self.move[taken],
-            units * self.stride[taken],
-            precise,
+            lower if outcome.fun >= _SCALE / 100 else 0, costs, self.move[taken], units * self.stride[taken], precise
         )
 
     def _costs(self, factor: Any) -> list[tuple[Any, Any, Any]]:
@@ -217,8 +188,6 @@ def _leaves_reached(trees: Problem, cells: np.ndarray) -> np.ndarray:
     own_slot = np.flatnonzero(np.isin(trees.slot_cell, cells))  # one for each view
     node, edge = trees.roots.astype(np.int64), np.zeros(len(trees.roots), dtype=np.int64)
     while node.any():
-        edge = np.where(
-            node > 0, 2 * node + (own_slot[trees.slot_view[trees.cut[node]]] > trees.cut[node]), edge
-        )
+        edge = np.where(node > 0, 2 * node + (own_slot[trees.slot_view[trees.cut[node]]] > trees.cut[node]), edge)
         node = trees.child[edge].astype(np.int64)
     return edge

@@ -31,9 +31,7 @@ class RowSolver:
     upper: float = math.inf
     values: np.ndarray | None = None
     chosen: np.ndarray | None = None
-    excluded: list[np.ndarray] = field(
-        default_factory=list
-    )  # cells that pass only by the allowance for rounding
+    excluded: list[np.ndarray] = field(default_factory=list)  # cells that pass only by the allowance for rounding
     tangents: list[np.ndarray] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -41,30 +39,22 @@ class RowSolver:
         self.row = target.rows[self.i]
         self.moves = moves = moves_of_row(target.cells, target.values[self.i])
         self.feature = np.repeat(np.arange(len(moves.start) - 1), np.diff(moves.start))
-        self.cost, self.rate, self.room = (
-            each[: len(self.feature)] for each in (moves.cost, moves.rate, moves.room)
-        )
+        self.cost, self.rate, self.room = (each[: len(self.feature)] for each in (moves.cost, moves.rate, moves.room))
         self.rules = limits.rules[:, target.partition.columns]
-        self.allowed = (
-            limits.rule_excess(target.job.numbers(target.rows[self.i : self.i + 1]))[0] - limits.rules[:, -1]
-        )
-        self.valued = (self.rules.any(axis=0) | (self.trees is None))[self.feature]
+        self.allowed = limits.rule_excess(target.job.numbers(target.rows[self.i : self.i + 1]))[0] - limits.rules[:, -1]
+        self.valued = self.rules[:, self.feature].any(axis=0) | (self.trees is None)
         self.order = _NORM_ORDERS[limits.threat.norm]
         useful = self._useful_room()
         # A linear model's free moves have no end, so cutting them short forfeits the proof.
         self.complete = self.trees is not None or not ((self.rate == 0) & (self.room > useful)).any()
         self.room = np.where(
-            self.valued,
-            np.where((self.rate > 0) & (self.trees is None), self.room, np.minimum(self.room, useful)),
-            0,
+            self.valued, np.where((self.rate > 0) & (self.trees is None), self.room, np.minimum(self.room, useful)), 0
         )
 
     def run(self) -> None:
         job = self.target.job
         deadline, known = time.monotonic() + (job.seconds or math.inf), job.lower[self.row]
-        dearest = np.maximum.reduceat(
-            np.nan_to_num(self.cost + self.rate * self.room, posinf=0), self.moves.start[:-1]
-        )
+        dearest = np.maximum.reduceat(np.nan_to_num(self.cost + self.rate * self.room, posinf=0), self.moves.start[:-1])
         ceiling = float(np.linalg.norm(np.append(dearest, 0), self.order)) * (1 + 1e-9)
         top = min(ceiling, self.target.budget ** (1 / self.target.power), job.upper[self.row])
         cutoff = min(top, 1.5 * known if known > 0 else 1.0 if self.trees is None else top)
@@ -73,13 +63,10 @@ class RowSolver:
             solution = self._program(cutoff, hopeful).solve(self.nodes, deadline)
             if hopeful and self.complete:
                 self.lower = max(
-                    self.lower,
-                    min(solution.lower, math.inf if cutoff >= ceiling else math.nextafter(cutoff, math.inf)),
+                    self.lower, min(solution.lower, math.inf if cutoff >= ceiling else math.nextafter(cutoff, math.inf))
                 )
             cost = (
-                math.inf
-                if solution.costs is None
-                else float(np.linalg.norm(np.append(solution.costs, 0), self.order))
+                math.inf if solution.costs is None else float(np.linalg.norm(np.append(solution.costs, 0), self.order))
             )
             if (
                 self.order == 2
@@ -135,8 +122,7 @@ class RowSolver:
         usable = (self.cost <= cutoff * (1 + 1e-12)) & (stay | elsewhere | self.valued)
         with np.errstate(divide="ignore", invalid="ignore"):
             room = np.fmin(
-                self.room,
-                np.where(self.rate > 0, np.maximum(cutoff * (1 + 1e-12) - self.cost, 0) / self.rate, np.inf),
+                self.room, np.where(self.rate > 0, np.maximum(cutoff * (1 + 1e-12) - self.cost, 0) / self.rate, np.inf)
             )
         program = Program(
             self.moves, usable, room, target.job.limits.step[target.partition.columns], target.job.threat.norm
@@ -144,24 +130,16 @@ class RowSolver:
         for weights, most in zip(self.rules, self.allowed, strict=True):
             program.add_rule(weights, most)
         for costs in (
-            [np.full(program.features, cutoff / 4**k) for k in range(4)] + self.tangents
-            if self.order == 2
-            else ()
+            [np.full(program.features, cutoff / 4**k) for k in range(4)] + self.tangents if self.order == 2 else ()
         ):
             program.add_tangents(costs)
         softness = math.log(len(boundary.plus)) * boundary.soft
         if self.trees is not None:
             whole, squared = self.trees.whole, target.power == 2
             cost = price_row(target.cells, target.values[self.i], squared)[1]
-            trees = reachable(
-                whole.problem._replace(cost=cost), min(cutoff**target.power, 1e300), target.additive
-            )
+            trees = reachable(whole.problem._replace(cost=cost), min(cutoff**target.power, 1e300), target.additive)
             doubt = (
-                2 * (whole.goal - whole.aim)
-                + 1e-5
-                + softness
-                + self.trees.boundary.limit
-                - self.trees.boundary.sure
+                2 * (whole.goal - whole.aim) + 1e-5 + softness + self.trees.boundary.limit - self.trees.boundary.sure
             )
             program.add_trees(trees, whole.goal - (0 if hopeful else doubt), self.excluded * hopeful)
             return program
@@ -175,9 +153,7 @@ class RowSolver:
                 if hopeful
                 else score - boundary.sure + softness + slack + 1e-7 * abs(score)
             )
-            program.add_line(
-                target.model.lines(plus, minus, hopeful), residuals[:, plus] - residuals[:, minus], need
-            )
+            program.add_line(target.model.lines(plus, minus, hopeful), residuals[:, plus] - residuals[:, minus], need)
         return program
 
     def _useful_room(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -70,17 +70,12 @@ class Target(Generic[Model]):
             return 0.0
         if (np.nan_to_num(self.values[:, by_size]) % 1).any():
             return 0.0
-        prices = np.append(
-            np.where(cells.switches, cells.weight, cells.weight / cells.unit)[moves], cells.missing_cost
-        )
+        prices = np.append(np.where(cells.switches, cells.weight, cells.weight / cells.unit)[moves], cells.missing_cost)
         fractions = {
-            price: Fraction(price).limit_denominator(10**6)
-            for price in set(prices[np.isfinite(prices)].tolist())
+            price: Fraction(price).limit_denominator(10**6) for price in set(prices[np.isfinite(prices)].tolist())
         }
         denominator = math.lcm(*(fraction.denominator for fraction in fractions.values()))
-        if denominator > 10**6 or any(
-            abs(float(f) - price) > 1e-15 * price for price, f in fractions.items()
-        ):
+        if denominator > 10**6 or any(abs(float(f) - price) > 1e-15 * price for price, f in fractions.items()):
             return 0.0
         return (math.gcd(*(int(f * denominator) for f in fractions.values())) / denominator) ** self.power
 
@@ -102,9 +97,8 @@ def imported(job: Job) -> Grid | Terms:
     if "model" not in job.cache:
         try:
             form = job.detector.read(job.table)
-            job.cache["model"] = (
-                Terms.of(form, job.limits) if isinstance(form, LinearModel) else Grid.of(form, job.limits)
-            )  # type: ignore[arg-type]
+            read: Any = Terms.of if isinstance(form, LinearModel) else Grid.of
+            job.cache["model"] = read(form, job.limits)
         except UnsupportedError as error:
             job.cache["model"] = error
     model = job.cache["model"]
@@ -116,9 +110,7 @@ def imported(job: Job) -> Grid | Terms:
             job.cache["check"] = Check(model, job.table, job.goal, job.given)
             for leave in np.unique(job.goal.leave).tolist():
                 check = job.cache["check"]
-                check.confirm(
-                    job.goal.boundaries(model.partition.form.link, leave), job.goal.met(check.given, leave)
-                )
+                check.confirm(job.goal.boundaries(model.partition.form.link, leave), job.goal.met(check.given, leave))
         except UnsupportedError as error:
             job.cache["model"] = error
             raise
@@ -143,7 +135,7 @@ def prove_all(ways: list[Target], search: Callable[[Target], np.ndarray]) -> Non
     job, lower = ways[0].job, np.full(len(ways[0].rows), np.inf)
     for target in ways:
         wanted = ~job.is_settled(target.rows)
-        target.progress(np.count_nonzero(~wanted))
+        target.progress((~wanted).sum())
         bounds = job.lower[target.rows]
         if wanted.any():
             bounds[wanted] = search(replace(target, rows=target.rows[wanted])) ** (1 / target.power)

@@ -14,9 +14,7 @@ from feint.evasion.exact.compiling import entry_point, inlined, leaf_kernel
 from feint.evasion.exact.moves import Moves, destination, empty_moves, list_moves
 
 _GAP = 1e-7
-_SHORT, _ENOUGH, _TRIAL, _BEST = range(
-    4
-)  # rows of a plan: the choices that gain too little, enough, and so on
+_SHORT, _ENOUGH, _TRIAL, _BEST = range(4)  # rows of a plan: the choices that gain too little, enough, and so on
 
 
 class Lines(NamedTuple):
@@ -61,10 +59,7 @@ def add_lines(
         for output in range(intercept.shape[1]):
             total = magnitude = 0.0
             for feature in range(len(home)):
-                cell, value = (
-                    np.uint32(home[feature]),
-                    0.0 if np.isnan(rows[i, feature]) else rows[i, feature],
-                )
+                cell, value = (np.uint32(home[feature]), 0.0 if np.isnan(rows[i, feature]) else rows[i, feature])
                 total += intercept[cell, output] + slope[cell, output] * value
                 magnitude += size[cell, 0] + size[cell, 1] * abs(value)
             sums[i, output], sizes[i] = total, magnitude
@@ -115,9 +110,7 @@ def evade_rows(
         stretch = 1 + task.inset + (margin[i] / stretchable if stretchable > 0 else 0.0)
         for feature in range(features):
             move, length = options.move[picks[_BEST, feature]], lengths[_BEST, feature]
-            moved[i, feature] = destination(
-                cells, moves, feature, move, length if step[feature] else length * stretch
-            )
+            moved[i, feature] = destination(cells, moves, feature, move, length if step[feature] else length * stretch)
             if entered.shape[1]:
                 entered[i, feature] = -1 if move == moves.start[feature] else moves.cell[move]
 
@@ -133,20 +126,13 @@ def _list_options(moves: Moves, lines: Lines, residuals: np.ndarray, need: float
             if move == stay:
                 own = term + (residuals[feature] if len(residuals) else 0.0)
             else:
-                gain, slope = (
-                    own - term - lines.doubt[cell],
-                    max(-lines.slope[cell] * moves.direction[move], 0.0),
-                )
+                gain, slope = (own - term - lines.doubt[cell], max(-lines.slope[cell] * moves.direction[move], 0.0))
                 if slope > 0:
                     room, step = max(need - gain, 0.0) / slope * (1 + 1e-14), options.step[feature]
                     room = min(np.ceil(room / step) * step if step else room, moves.room[move])
                 if gain + slope * room <= 0:
                     continue
-            options.move[count], options.cost[count], options.rate[count] = (
-                move,
-                moves.cost[move],
-                moves.rate[move],
-            )
+            options.move[count], options.cost[count], options.rate[count] = (move, moves.cost[move], moves.rate[move])
             options.gain[count], options.slope[count], options.room[count] = gain, slope, room
             count += 1
     options.start[len(options.step)] = count
@@ -159,9 +145,7 @@ def _copy_plan(picks: np.ndarray, lengths: np.ndarray, source: int, to: int) -> 
 
 
 @leaf_kernel
-def _smallest_radius(
-    options: Options, need: float, picks: np.ndarray, lengths: np.ndarray
-) -> tuple[float, float]:
+def _smallest_radius(options: Options, need: float, picks: np.ndarray, lengths: np.ndarray) -> tuple[float, float]:
     """Newton's steps from below, with halving for the jumps that steps and categories make."""
     low, high, radius, low_gain, low_growth = 0.0, np.inf, 0.0, 0.0, 0.0
     for turn in range(400):
@@ -178,10 +162,7 @@ def _smallest_radius(
                         best, best_length = np.uint32(option), length
                         best_gain = options.gain[option] + options.slope[option] * length
             picks[_TRIAL, feature], lengths[_TRIAL, feature] = best, best_length
-            gain, largest = (
-                gain + best_gain,
-                max(largest, options.cost[best] + options.rate[best] * best_length),
-            )
+            gain, largest = (gain + best_gain, max(largest, options.cost[best] + options.rate[best] * best_length))
             growth += options.slope[best] / options.rate[best] if best_length < options.room[best] else 0.0
         if gain >= need:
             high = min(high, largest)
@@ -221,13 +202,7 @@ def _respond(
             cost = cost * cost if squared else cost
             value = cost - price * gain
             if value < best_value or (value == best_value and gain > best_gain):
-                best, best_value, best_length, best_cost, best_gain = (
-                    np.uint32(option),
-                    value,
-                    length,
-                    cost,
-                    gain,
-                )
+                best, best_value, best_length, best_cost, best_gain = (np.uint32(option), value, length, cost, gain)
         picks[_TRIAL, feature], lengths[_TRIAL, feature] = best, best_length
         total_cost, total_gain = total_cost + best_cost, total_gain + best_gain
     return total_cost, total_gain
@@ -235,13 +210,7 @@ def _respond(
 
 @leaf_kernel
 def _bound(
-    options: Options,
-    box: np.ndarray,
-    need: float,
-    squared: bool,
-    enough: float,
-    picks: np.ndarray,
-    lengths: np.ndarray,
+    options: Options, box: np.ndarray, need: float, squared: bool, enough: float, picks: np.ndarray, lengths: np.ndarray
 ) -> tuple[float, int]:
     """The best lower bound that any price gives, with the plans on either side of `need`, and the prices tried."""
     short_cost, short_gain = _respond(options, box, 0.0, squared, picks, lengths)
@@ -298,10 +267,7 @@ def _complete(
             torn, owed = feature, need - gain + own_gain
             if more_gain >= owed:
                 break
-            picks[_TRIAL, feature], lengths[_TRIAL, feature] = (
-                picks[_ENOUGH, feature],
-                lengths[_ENOUGH, feature],
-            )
+            picks[_TRIAL, feature], lengths[_TRIAL, feature] = (picks[_ENOUGH, feature], lengths[_ENOUGH, feature])
             cost, gain = cost + more_cost - own_cost, gain + more_gain - own_gain
     best, best_option, best_length, best_cost = -1, np.uint32(0), 0.0, cost if gain >= need else np.inf
     for feature in range(len(options.step) * (gain < need)):

@@ -38,18 +38,13 @@ class Terms:
                 )
         used = dict.fromkeys(np.flatnonzero(model.weights.any(axis=0)).tolist(), NO_EDGES)
         partition = Partition.of(model, limits, used, edges)
-        curved = [
-            f for f in range(len(partition.columns)) if partition.is_curved(f) and _is_numeric(partition, f)
-        ]
+        curved = [f for f in range(len(partition.columns)) if partition.is_curved(f) and _is_numeric(partition, f)]
         if curved and edges is None:
             seen = limits.table.numbers[:, partition.columns[curved]].T
             quantiles = [
-                np.quantile(np.append(values[np.isfinite(values)], 0), np.linspace(0, 1, 17))
-                for values in seen
+                np.quantile(np.append(values[np.isfinite(values)], 0), np.linspace(0, 1, 17)) for values in seen
             ]
-            return cls.of(
-                model, limits, dict(zip(partition.columns[curved].tolist(), quantiles, strict=True))
-            )
+            return cls.of(model, limits, dict(zip(partition.columns[curved].tolist(), quantiles, strict=True)))
         intercept, slope, error = np.zeros((3, len(partition.low), len(model.start)))
         size = np.zeros((len(partition.low), 2))
         for feature, inputs in enumerate(partition.inputs):
@@ -72,16 +67,12 @@ class Terms:
             first, last = partition.first[cells[owners == column]], partition.last[cells[owners == column]]
             inner = np.linspace(first, last, 9)[1:-1]
             wide = last - first > 4 * np.minimum(np.abs(first), np.abs(last))
-            edges[column] = np.concatenate(
-                [edges[column], inner.ravel(), spread_floats(first[wide], last[wide], 32)]
-            )
+            edges[column] = np.concatenate([edges[column], inner.ravel(), spread_floats(first[wide], last[wide], 32)])
         return Terms.of(self.model, partition.limits, edges)
 
     def lines(self, plus: int, minus: int, hopeful: bool) -> Lines:
         """The difference of two sums, at its lowest within the chords' errors or else at its highest."""
-        intercept, slope, error = (
-            np.pad(each, [(0, 0), (0, 1)]) for each in (self.intercept, self.slope, self.error)
-        )
+        intercept, slope, error = (np.pad(each, [(0, 0), (0, 1)]) for each in (self.intercept, self.slope, self.error))
         doubt = (error[:, plus] + error[:, minus]) * (-1 if hopeful else 1)
         return Lines(intercept[:, plus] - intercept[:, minus], slope[:, plus] - slope[:, minus], doubt)
 
@@ -96,10 +87,7 @@ class Terms:
                 partition.start[feature : feature + 2],
             )
             trace, cell = Trace(own), first + np.searchsorted(partition.high[first:end], own)
-            true = (
-                np.column_stack([trace[self.model.inputs[i]] for i in inputs])
-                @ self.model.weights[:, inputs].T
-            )
+            true = np.column_stack([trace[self.model.inputs[i]] for i in inputs]) @ self.model.weights[:, inputs].T
             residuals[:, k] = true - self.intercept[cell] - self.slope[cell] * np.nan_to_num(own)[:, None]
         return residuals
 
@@ -135,10 +123,7 @@ def _lines(partition: Partition, feature: int, curved: bool) -> tuple[np.ndarray
     levels = outputs(trace)
     if not _is_numeric(partition, feature):
         return levels, np.zeros_like(levels), np.zeros_like(levels)
-    slopes, at = (
-        np.column_stack([trace.slope(signal) for signal in signals]),
-        np.nan_to_num(trace.values)[:, None],
-    )
+    slopes, at = (np.column_stack([trace.slope(signal) for signal in signals]), np.nan_to_num(trace.values)[:, None])
     errors, bends = np.zeros_like(levels), np.isnan(slopes)
     if curved:
         first, last = np.nan_to_num(partition.first[cells]), np.nan_to_num(partition.last[cells])

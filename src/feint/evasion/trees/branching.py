@@ -42,9 +42,7 @@ def branch_and_bound(
     for group in range(len(weight)):
         weight[group] = 1 / (len(weight) - 1) if group else 1.0
     nothing = np.empty(0)
-    stack = [
-        (base, Proof(-np.inf, nothing, nothing, nothing, weight, 0.0, 0.0), np.int64(NO_CUT), np.int64(0))
-    ]
+    stack = [(base, Proof(-np.inf, nothing, nothing, nothing, weight, 0.0, 0.0), np.int64(NO_CUT), np.int64(0))]
     root, upper, work, local_work, nodes = base, np.inf, 0.0, 0.0, 0
     while len(stack):
         if nodes and (work >= allowance or clock[0] >= deadline):
@@ -73,11 +71,7 @@ def branch_and_bound(
         for feature in range(len(candidate) * hopeful):
             cost = grid_cost[candidate[feature]]
             price = price + cost if task.additive else max(price, cost)
-        if (
-            hopeful
-            and price <= cutoff * (1 + SUMMING * task.additive)
-            and score(trees, candidate) <= task.limit
-        ):
+        if hopeful and price <= cutoff * (1 + SUMMING * task.additive) and score(trees, candidate) <= task.limit:
             upper, cutoff = price, just_under(price, task)
             for feature in range(len(candidate)):
                 best[feature] = candidate[feature]

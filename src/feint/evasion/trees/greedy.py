@@ -12,13 +12,7 @@ from feint.evasion.trees.scoring import score
 
 @entry_point
 def copy_features(
-    cells: Cells,
-    trees: Trees,
-    whole: Problem,
-    template: np.ndarray,
-    limit: float,
-    chosen: np.ndarray,
-    cost: np.ndarray,
+    cells: Cells, trees: Trees, whole: Problem, template: np.ndarray, limit: float, chosen: np.ndarray, cost: np.ndarray
 ) -> bool:
     wanted, change = np.empty(len(chosen), np.int32), np.empty(len(cost))
     locate(cells, template, wanted)

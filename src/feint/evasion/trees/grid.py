@@ -32,9 +32,7 @@ class Grid:
     @classmethod
     def of(cls, ensemble: TreeEnsemble, limits: Limits) -> Self:
         splits = np.flatnonzero(ensemble.left >= 0)
-        small = ensemble.input[splits].astype(
-            np.min_scalar_type(len(ensemble.inputs))
-        )  # which sorts by radix
+        small = ensemble.input[splits].astype(np.min_scalar_type(len(ensemble.inputs)))  # which sorts by radix
         splits = splits[np.argsort(small, kind="stable")]
         inputs, firsts = np.unique(ensemble.input[splits], return_index=True)
         nodes_of = dict(zip(inputs.tolist(), np.split(splits, firsts[1:]), strict=False))
@@ -43,7 +41,8 @@ class Grid:
         cuts = {i: ensemble.threshold[nodes[~by_subset[nodes]]] for i, nodes in nodes_of.items()}
         partition = Partition.of(ensemble, limits, cuts)
 
-        views, view_feature = [np.empty(0, dtype=np.int64)], []
+        views = [np.empty(0, dtype=np.int64)]
+        view_feature: list[int] = []
         view, going_left = np.zeros((2, len(ensemble.left)), dtype=np.int64)
         for feature, (own, trace) in enumerate(zip(partition.inputs, partition.traces, strict=True)):
             for i in filter(nodes_of.__contains__, own):
@@ -52,11 +51,7 @@ class Grid:
                 view[nodes] = which + len(view_feature)
                 views += [order + partition.start[feature] for order in orders]
                 view_feature += [feature] * len(orders)
-        view_start, view, going_left = (
-            starts([len(order) for order in views[1:]]),
-            view[splits],
-            going_left[splits],
-        )
+        view_start, view, going_left = (starts([len(order) for order in views[1:]]), view[splits], going_left[splits])
         # No cut comes before a view's first slot, so a split that sends everything right is mirrored.
         children = np.column_stack([ensemble.left, ensemble.right]).astype(np.int32)
         mirrored = splits[going_left == 0]
@@ -64,9 +59,7 @@ class Grid:
         cut = np.zeros(len(children), dtype=np.uint32)
         cut[splits] = np.where(going_left == 0, view_start[view + 1], view_start[view] + going_left) - 1
         slot_cell = np.concatenate(views).astype(np.uint32)
-        return cls(
-            ensemble, partition, view_start, np.array(view_feature, dtype=np.int32), slot_cell, cut, children
-        )
+        return cls(ensemble, partition, view_start, np.array(view_feature, dtype=np.int32), slot_cell, cut, children)
 
     @cached_property
     def is_leaf(self) -> np.ndarray:
@@ -109,7 +102,7 @@ class Grid:
             roots=model.roots.astype(np.int32),
             cut=self.cut,
             children=self.children.ravel(),
-            values=np.require(model.values, np.float64, "CW"),
+            values=np.require(model.values, np.float64, ["C", "W"]),
             start=model.start.astype(np.float64),
             output=self.output,
             divisor=float(model.divisor),

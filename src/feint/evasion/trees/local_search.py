@@ -50,11 +50,7 @@ def score_moves(problem: Problem, chosen: np.ndarray, change: np.ndarray) -> tup
                     if slot_view[slot] == view:
                         edge = 2 * node + (slot < start)
                         if start <= slot < end - 1:
-                            pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = (
-                                edge + 1,
-                                slot + 1,
-                                end,
-                            )
+                            pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = (edge + 1, slot + 1, end)
                             waiting, end = waiting + 1, slot + 1
                     continue
                 jump[group, start] += leaf[edge] - now
@@ -87,19 +83,13 @@ def _combine_groups(sums: np.ndarray, jump: np.ndarray, slot_cell: np.ndarray, c
 
 
 @kernel
-def improve(
-    problem: Problem, grid_cells: np.ndarray, cutoff: float, additive: bool, aim: float
-) -> tuple[bool, int]:
+def improve(problem: Problem, grid_cells: np.ndarray, cutoff: float, additive: bool, aim: float) -> tuple[bool, int]:
     """Search from `grid_cells` for a score of at most `aim` within the cutoff, and leave the cheapest there.
 
     A feature that moved rests for a few steps, which keeps the search from circling. Also returns the work done.
     """
     cost, features = problem.cost, len(problem.feature_id)
-    current, change, rests_until = (
-        np.empty(features, np.int32),
-        np.empty(len(cost)),
-        np.zeros(features, np.int64),
-    )
+    current, change, rests_until = (np.empty(features, np.int32), np.empty(len(cost)), np.zeros(features, np.int64))
     for feature in range(features):
         current[feature] = problem.cell_start[feature]
         while problem.cell_id[current[feature]] != grid_cells[problem.feature_id[feature]]:
@@ -124,9 +114,7 @@ def improve(
             if not additive and over > 0 and paid <= cutoff:
                 continue
             resting = rests_until[feature] > step and (additive or over <= 0)
-            for cell in range(
-                np.uint32(problem.cell_start[feature]), np.uint32(problem.cell_start[feature + 1])
-            ):
+            for cell in range(np.uint32(problem.cell_start[feature]), np.uint32(problem.cell_start[feature + 1])):
                 gain, dearer = -change[cell], cost[cell] - paid
                 if cost[cell] > cutoff or (gain <= 1e-12 and over <= 0 and (additive or gain >= -1e-12)):
                     continue

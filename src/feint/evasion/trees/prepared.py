@@ -23,9 +23,7 @@ class Prepared:
     def __init__(self, target: Target[Grid], boundary: Boundary | None = None) -> None:
         check = target.check
         self.target, self.grid = target, target.model
-        self.boundary = boundary or target.boundary.blurred(
-            0.0 if check.bit_exact else 2 * float(check.rounding[0])
-        )
+        self.boundary = boundary or target.boundary.blurred(0.0 if check.bit_exact else 2 * float(check.rounding[0]))
         self.trees = self.grid.trees(self.boundary)
         self.predictable = check.bit_exact and self.boundary.decides_alone
         """Whether a score that the model flags rules out all higher ones."""

@@ -16,16 +16,9 @@ _REVIEW, _HORIZON = 10, 7  # give up once the last 10 steps' gain, 7 times over,
 
 
 @kernel
-def relax(
-    problem: Problem, start: Proof, cutoff: float, additive: bool, goal: float, steps: int
-) -> tuple[Proof, int]:
+def relax(problem: Problem, start: Proof, cutoff: float, additive: bool, goal: float, steps: int) -> tuple[Proof, int]:
     """Raise the bound from the problem's prices, which change in place. Also returns the steps taken."""
-    nodes, cells, slots, trees = (
-        len(problem.cut),
-        len(problem.cost),
-        len(problem.slot_cell),
-        len(problem.roots),
-    )
+    nodes, cells, slots, trees = (len(problem.cut), len(problem.cost), len(problem.slot_cell), len(problem.roots))
     subtree, turn, flow = np.zeros(nodes), np.zeros(nodes, np.uint8), np.zeros(2 * nodes)
     left_share, pull = np.zeros(slots), np.zeros(slots)
     excess, share, recent = np.empty(cells), np.zeros(cells), np.zeros(cells)
@@ -40,9 +33,7 @@ def relax(
     step = 0
     while True:
         step += 1
-        bound, norm = _price_trees(
-            problem, weight, scale, left_share, stride, tree_mass, flow, pull, subtree, turn
-        )
+        bound, norm = _price_trees(problem, weight, scale, left_share, stride, tree_mass, flow, pull, subtree, turn)
         _follow_trees(problem, turn, flow, sums)
         chosen, spent = _choose_cells(problem, rate, pull, step, excess, recent, share)
         bound += chosen - rate * room
@@ -52,11 +43,7 @@ def relax(
         else:
             stalled += 1
             damping *= 0.7 if stalled % 3 == 0 else 1.0
-        if (
-            bound > goal
-            or step == steps
-            or (step % _REVIEW == 0 and (best - reviewed) * _HORIZON < goal - best)
-        ):
+        if bound > goal or step == steps or (step % _REVIEW == 0 and (best - reviewed) * _HORIZON < goal - best):
             break
         reviewed = best if step % _REVIEW == 0 else reviewed
         _share_sides(problem.view_start, problem.slot_cell, recent, feature_mass, left_share)

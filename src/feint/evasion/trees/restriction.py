@@ -153,10 +153,7 @@ def _prune_trees(
                     if first or result or first_value != value:
                         new_cut[count] = cut
                         if proved:
-                            new_price[2 * count], new_price[2 * count + 1] = (
-                                price[2 * node],
-                                price[2 * node + 1],
-                            )
+                            new_price[2 * count], new_price[2 * count + 1] = (price[2 * node], price[2 * node + 1])
                         else:
                             new_price[2 * count] = new_price[2 * count + 1] = 0
                         child[2 * count], child[2 * count + 1] = first, result

@@ -9,11 +9,7 @@ from feint.evasion.trees.layout import Trees
 
 @leaf_kernel
 def mark_sides(
-    view_start: np.ndarray,
-    view_feature: np.ndarray,
-    slot_cell: np.ndarray,
-    chosen: np.ndarray,
-    side: np.ndarray,
+    view_start: np.ndarray, view_feature: np.ndarray, slot_cell: np.ndarray, chosen: np.ndarray, side: np.ndarray
 ) -> None:
     """For each cut, whether the chosen cells go left (0) or right (1)."""
     for view in range(len(view_feature)):

@@ -96,9 +96,7 @@ def _just_over(cutoff: float, cost: np.ndarray, task: Task) -> float:
         for cell in range(len(cost)):
             least = min(least, cost[cell] if cost[cell] > above else np.inf)
         return least
-    return max(
-        np.nextafter(cutoff, np.inf), (np.floor(cutoff / task.grain) + 1) * task.grain if task.grain else 0.0
-    )
+    return max(np.nextafter(cutoff, np.inf), (np.floor(cutoff / task.grain) + 1) * task.grain if task.grain else 0.0)
 
 
 @kernel

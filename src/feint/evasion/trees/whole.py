@@ -51,9 +51,7 @@ def _leaves_of(grid: Grid, output: int) -> np.ndarray:
     return added
 
 
-def _count_votes(
-    grid: Grid, rising: np.ndarray, falling: np.ndarray, limit: float
-) -> tuple[np.ndarray, float]:
+def _count_votes(grid: Grid, rising: np.ndarray, falling: np.ndarray, limit: float) -> tuple[np.ndarray, float]:
     """A forest's leaves, and the most that they may sum to.
 
     Forests tie often. An allowance for rounding would leave all tied rows to be tried one by one, so it goes
@@ -65,9 +63,7 @@ def _count_votes(
     )
     grain, offset = _EXACT_GRAIN, 0.0
     if not inexact.any() and (values == np.round(values)).all():
-        grain, offset = (
-            (2.0, len(grid.output) % 2) if (np.abs(values[grid.is_leaf]) == 1).all() else (1.0, 0.0)
-        )
+        grain, offset = (2.0, len(grid.output) % 2) if (np.abs(values[grid.is_leaf]) == 1).all() else (1.0, 0.0)
     most = offset + (math.floor((limit * trees - offset) / grain) + 1) * grain
     while most / trees > limit:
         most -= grain
