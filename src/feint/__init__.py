@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from feint.core.feature import Feature
     from feint.core.threat import Threat
     from feint.evasion.result import EvasionResult
-    from feint.evasion.runner import evade
+    from feint.evasion.runner import evade, provoke
+    from feint.evasion.sponge import sponge
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,8 @@ __all__ = [
     "compare",
     "evade",
     "load",
+    "provoke",
+    "sponge",
 ]
 
 # Names load on first use, so that `import feint` does not wait for pandas and Numba.
@@ -46,7 +49,8 @@ _HOMES = {
     "core.feature": ("Feature",),
     "core.threat": ("Threat",),
     "evasion.result": ("EvasionResult",),
-    "evasion.runner": ("evade",),
+    "evasion.runner": ("evade", "provoke"),
+    "evasion.sponge": ("sponge",),
 }
 
 

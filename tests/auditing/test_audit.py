@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,11 @@ from feint.evasion import TreeExact
 X = pd.DataFrame({"a": [6, 5, 4, 4, 3, 3, 2, 2, 1, 0, 9, 8, 7, 3], "b": 0}, index=np.arange(14) * 10)
 y = np.array([1] * 10 + [0] * 4)
 MODEL = models.tree().fit(pd.DataFrame({"a": [4, 5], "b": 0}), [1, 0])
+audit = partial(feint.audit, ladder=False)
 
 
 def test_the_summary_by_hand():
-    figures = feint.audit(MODEL, X, y, Threat(budget=2), gain=3, by=list("xxxxyyyyyy----"), weight=X["a"]).summary[
-        "evasion"
-    ]
+    figures = audit(MODEL, X, y, Threat(budget=2), gain=3, by=list("xxxxyyyyyy----"), weight=X["a"]).summary["evasion"]
     expected = {"rows": 10, "missed": 0.2, "evaded": 0.4, "proved_safe": 0.4, "open": 0, "at_risk": 0.6}
     expected |= {"success_rate": 0.6, "median_cost": 2.5, "median_cost_lower": 2.5, "min_cost": 1}
     expected |= {"false_positive_rate": 0.25, "utility": (3 + 3 + 2 + 2 + 1 + 1) / 10}
@@ -30,7 +30,7 @@ def test_the_summary_by_hand():
 
 
 def test_the_verdict_and_the_warning_about_few_rows():
-    result = feint.audit(MODEL, X, y, Threat(budget=2))
+    result = audit(MODEL, X, y, Threat(budget=2))
     assert result.verdict == (
         "Of 10 malicious rows you miss 20% today. "
         "At a budget of 2 another 40% can evade; the other 40% provably cannot."
@@ -43,7 +43,7 @@ def test_a_search_that_gives_up_cannot_look_safe(mail):
     X, y, model = mail
     threat = Threat.infer(X, budget=0.2)
     full, weak, blind = (
-        feint.audit(model, X, y, threat, positive="spam", attack=attack).summary["evasion"]
+        audit(model, X, y, threat, positive="spam", attack=attack).summary["evasion"]
         for attack in (None, TreeExact(work=1), "greedy-model")
     )
     assert full["at_risk"] <= weak["at_risk"] <= blind["at_risk"] == 1
@@ -54,7 +54,7 @@ def test_a_search_that_gives_up_cannot_look_safe(mail):
 @pytest.mark.parametrize("fpr", [0, 0.01, 0.1])
 def test_fpr_sets_the_lowest_threshold_that_meets_it(mail, fpr):
     X, y, model = mail
-    result = feint.audit(model, X, y, positive="spam", fpr=fpr, advice=False)
+    result = audit(model, X, y, positive="spam", fpr=fpr, advice=False)
     benign, threshold = model.predict_proba(X[y == "ham"])[:, 1], result.record.threshold
     assert result.summary["evasion"]["false_positive_rate"] == np.mean(benign >= threshold) <= fpr
     assert np.mean(benign >= benign[benign < threshold].max()) > fpr
@@ -63,22 +63,22 @@ def test_fpr_sets_the_lowest_threshold_that_meets_it(mail, fpr):
 def test_words_are_matched_to_the_right_class_either_way_round(mail):
     X, y, model = mail
     backwards = models.xgboost(trees=20).fit(X, y == "ham")
-    assert feint.audit(model, X, y, positive="spam", advice=False).record.goal == {"positive": 1}
-    assert feint.audit(backwards, X, y, positive="spam", advice=False).record.goal == {"positive": 0}
+    assert audit(model, X, y, positive="spam", advice=False).record.goal == {"positive": 1}
+    assert audit(backwards, X, y, positive="spam", advice=False).record.goal == {"positive": 0}
     with pytest.raises(feint.DataError, match="model_class"):
-        feint.audit(backwards, X[y == "spam"], y[y == "spam"], positive="spam")
+        audit(backwards, X[y == "spam"], y[y == "spam"], positive="spam")
 
 
 def test_turning_one_attack_into_another_is_no_evasion():
     rows, labels = pd.DataFrame({"a": [0, 2, 10]}), ["dos", "probe", "normal"]
-    result = feint.audit(models.tree().fit(rows, labels), rows, labels, Threat(), benign="normal")
+    result = audit(models.tree().fit(rows, labels), rows, labels, Threat(), benign="normal")
     assert result.table["upper"].tolist() == [7, 5]
 
 
 def test_advice_matches_running_the_audit_again(mail):
     X, y, model = mail
     threat = Threat.infer(X, budget=0.25)
-    advice = feint.audit(model, X, y, threat, positive="spam").record.evasion.advice
+    advice = audit(model, X, y, threat, positive="spam").record.evasion.advice
     assert (
         advice.plan[0].proved_safe
         == max(outcome.proved_safe for outcome in advice.frozen)
@@ -94,14 +94,14 @@ def test_advice_matches_running_the_audit_again(mail):
 def test_rows_that_evade_by_a_hair_are_named():
     rows = pd.DataFrame({"rate": np.tile([0.1, 0.3, 0.5], 9)})
     model = models.xgboost().fit(rows, rows["rate"] > 0.2)
-    evasion = feint.audit(model, rows[:3], [0, 1, 1], Threat()).record.evasion
+    evasion = audit(model, rows[:3], [0, 1, 1], Threat()).record.evasion
     assert (evasion.hair_rows, evasion.uses[0].by_a_hair) == ([1], 1)
-    assert feint.audit(model, rows[:3], [0, 1, 1], Threat(default=Feature(step=0.1))).record.evasion.hair_rows == []
+    assert audit(model, rows[:3], [0, 1, 1], Threat(default=Feature(step=0.1))).record.evasion.hair_rows == []
 
 
 def test_a_saved_audit_loads_whole(tmp_path):
     rows = X.assign(kind=pd.Categorical(["=1+1", None] * 7), note="NA", small=np.float32(0.1), wide=np.inf)
-    result = feint.audit(MODEL, rows, y, Threat(budget=2, features={"a": Feature(max_change=1)}))
+    result = audit(MODEL, rows, y, Threat(budget=2, features={"a": Feature(max_change=1)}))
     result.save(tmp_path)
     loaded = feint.load(tmp_path)
     json.loads((tmp_path / "results.json").read_text(), parse_constant=pytest.fail)
@@ -120,9 +120,7 @@ def test_results_of_format_1_still_load():
 
 
 def test_redaction_leaves_no_rows_contents_and_no_stale_examples(tmp_path):
-    result = feint.audit(
-        MODEL, X.assign(b=987654, who="secret-name").set_index(X.index.map("id-{}".format)), y, Threat()
-    )
+    result = audit(MODEL, X.assign(b=987654, who="secret-name").set_index(X.index.map("id-{}".format)), y, Threat())
     result.save(tmp_path)
     result.save(tmp_path, redact=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["evasion.csv", "report.html", "results.json"]
@@ -134,7 +132,7 @@ def test_redaction_leaves_no_rows_contents_and_no_stale_examples(tmp_path):
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 def test_a_failed_save_leaves_the_old_results(tmp_path, monkeypatch, failing, error):
     monkeypatch.setattr("feint.report.page.render", lambda record: str(record.summary))
-    feint.audit(MODEL, X, y, Threat(budget=1)).save(tmp_path)
+    audit(MODEL, X, y, Threat(budget=1)).save(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     before, calls, replace = ({path: path.read_bytes() for path in tmp_path.iterdir()}, iter(range(99)), Path.replace)
 
@@ -145,14 +143,14 @@ def test_a_failed_save_leaves_the_old_results(tmp_path, monkeypatch, failing, er
 
     monkeypatch.setattr(Path, "replace", unreliable)
     with pytest.raises((feint.DataError, KeyboardInterrupt)):
-        feint.audit(MODEL, X, y, Threat(budget=2)).save(tmp_path)
+        audit(MODEL, X, y, Threat(budget=2)).save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_someone_elses_files_are_not_overwritten(tmp_path):
-    (tmp_path / "results.json").write_text("{}")
+    (tmp_path / "results.json").write_text('{"format_version": 3}')
     with pytest.raises(feint.DataError, match="not from a Feint audit"):
-        feint.audit(MODEL, X, y).save(tmp_path)
+        audit(MODEL, X, y).save(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +170,51 @@ def test_a_gate_that_cannot_be_checked_never_passes(text, message):
 
 
 def test_results_plot_and_show_in_a_notebook():
-    for result in (feint.audit(MODEL, X, y), feint.evade(MODEL, X, Threat(budget=2))):
+    for result in (audit(MODEL, X, y), feint.evade(MODEL, X, Threat(budget=2))):
         assert result.plot().get_xscale() == "log"
         assert "<table" in result._repr_html_()
         assert "rows" in repr(result)
+
+
+def test_the_ladder_costs_more_with_less_access(mail):
+    X, y, model = mail
+    ladder = feint.audit(model, X, y, Threat.infer(X, budget=0.3), positive="spam", advice=False).record.evasion.ladder
+    costs = [rung.median_cost for rung in ladder.rungs]
+    assert [rung.access for rung in ladder.rungs] == ["model", "scores", "decisions", "none"]
+    assert costs == sorted(costs)
+    assert costs[2] < 1.2 * costs[0] < costs[3]
+    assert ladder.rungs[1].costs == sorted(ladder.rungs[1].costs, reverse=True)
+
+
+def test_a_function_is_audited_without_a_claim_of_safety(mail):
+    X, y, model = mail
+    result = audit(
+        lambda rows: model.predict_proba(rows)[:, 1],
+        X[:60],
+        y[:60],
+        Threat.infer(X, budget=0.2),
+        positive="spam",
+        threshold=0.5,
+        queries=300,
+    )
+    figures = result.summary["evasion"]
+    assert (figures["proved_safe"], figures["at_risk"]) == (0, 1)
+    assert figures["evaded"] > 0
+    assert "no proof that they are safe" in result.verdict
+
+
+def test_labels_in_another_case_are_one_class_and_strangers_are_named():
+    labels = ["spam"] * 5 + ["Spam"] * 5 + ["ham"] * 3 + ["spam."]
+    result = audit(models.tree().fit(X[2:11], ["spam"] * 8 + ["ham"]), X, labels, positive="spam")
+    assert result.summary["evasion"]["rows"] == 10
+    assert "taken as benign: 'ham', 'spam.'" in result.record.notes[0]
+
+
+def test_redaction_drops_groups_that_name_rows(tmp_path):
+    audit(MODEL, X, y, by=[f"user{i}@example.org" for i in range(14)]).save(tmp_path, redact=True)
+    assert not any("@example.org" in path.read_text() for path in tmp_path.iterdir())
+
+
+def test_runs_with_opposite_goals_are_not_compared():
+    with pytest.raises(feint.DataError, match="different rows as malicious"):
+        feint.compare(audit(MODEL, X, y, Threat()), audit(MODEL, X, y, Threat(), positive=0))

@@ -45,7 +45,7 @@ def test_the_page_stands_alone_and_fits(folder, browser, width):
     assert (requests, complaints) == ([page.url], [])
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.inner_text("h1") == feint.load(folder).verdict
-    assert page.locator("svg:visible").count() == 3
+    assert page.locator("svg:visible").count() == 4
     assert page.locator("img, script, h1 b").count() == 0
     for section in ("breakdown", "advice", "features", "examples", "threat"):
         assert MARKUP in page.inner_text(f"#{section}")

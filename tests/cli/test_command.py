@@ -18,7 +18,7 @@ from support import models
 
 import feint
 
-SPAM = ("--label", "kind", "--positive", "spam", "--no-advice")
+SPAM = ("--label", "kind", "--positive", "spam", "--no-advice", "--no-ladder")
 AUDIT = ("audit", "model.json", "mail.csv", *SPAM, "--threat", "threat.toml")
 
 
@@ -104,10 +104,12 @@ def test_model_files_give_the_objects_result(feint_command, workspace, mail, nam
     X, y, _ = mail
     model = FILES[name][0]().fit(X, (y == "spam").astype(int))
     FILES[name][1](model, name)
-    figures = json.loads(feint_command("audit", name, *AUDIT[2:], "--json").out)["evasion"]
-    expected = feint.audit(model, X, y, feint.Threat.from_file("threat.toml"), positive="spam", advice=False).summary[
-        "evasion"
-    ]
+    figures = json.loads(
+        (outcome := feint_command("audit", name, *AUDIT[2:], "--json")).out or pytest.fail(outcome.err)
+    )["evasion"]
+    expected = feint.audit(
+        model, X, y, feint.Threat.from_file("threat.toml"), positive="spam", advice=False, ladder=False
+    ).summary["evasion"]
     assert (figures["at_risk"], figures["median_cost"]) == pytest.approx(
         (expected["at_risk"], expected["median_cost"]), rel=1e-5
     )
@@ -194,7 +196,9 @@ def test_the_phishing_example(feint_command, data_file, tmp_path, monkeypatch):
     subprocess.run([sys.executable, examples / "train_phishing.py", data_file("phishing_hannousse.csv.gz")], check=True)
     labels, threat = ("--label", "status", "--positive", "phishing"), ("--threat", examples / "phishing.toml")
     assert (
-        feint_command("audit", "phishing.json", "held_out.csv", *labels, *threat, "--out", "out", "--no-advice").code
+        feint_command(
+            "audit", "phishing.json", "held_out.csv", *labels, *threat, "--out", "out", "--no-advice", "--no-ladder"
+        ).code
         == 0
     )
     result = feint.load("out")

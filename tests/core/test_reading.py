@@ -99,3 +99,10 @@ def test_a_file_over_the_limit_is_refused_unread(tmp_path):
         file.truncate(5 * 2**30)
     with pytest.raises(DataError, match="over the limit of 4 GiB"):
         read(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize("name", ["d.csv.gz", "d.csv.xz", "d.xlsx", "d.parquet", "d.npz"])
+def test_a_damaged_file_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress(CLEAN.encode())[:10] + b"\xff" * 50)
+    with pytest.raises(DataError, match="Cannot read"):
+        read(tmp_path / name)

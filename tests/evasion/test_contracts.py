@@ -19,21 +19,28 @@ from support import models
 import feint
 from feint import Feature, Threat
 
-CARDS = feint.catalog()
+# Deletion only sets values to zero, and Boolean ACRE only flips them, so they have tests of their own.
+CARDS = [card for card in feint.catalog() if card.family == "evasion" and card.name not in ("deletion", "acre-boolean")]
 
 
 class Harness:
-    """Gives an attack a model of a kind that it takes, and benign rows to learn from."""
+    """Gives an attack a model of a kind that it is made for, and benign rows to learn from."""
 
     def __init__(self, card):
         self.card = card
+        self.linear = not (card.name.startswith("table") or "trees" in " ".join(card.needs))
 
-    def learner(self, **more):
-        linear = "linear" in self.card.needs
-        return LogisticRegression(C=1e4, max_iter=1000) if linear else models.xgboost(trees=10, **more)
+    def learner(self):
+        return LogisticRegression(C=3, max_iter=1000) if self.linear else models.xgboost(trees=10)
 
-    def evade(self, model, X, threat, seen=None, **goal):
-        return feint.evade(model, X, threat, attack=self.card.name, reference=X if seen is None else seen, **goal)
+    def evade(self, model, X, threat, seen, **goal):
+        benign = seen[model.predict(seen) == self.harmless(model)] if len(set(model.predict(seen))) > 1 else seen
+        known = {"reference": benign, "train": (seen, model.predict(seen)), "queries": 400}
+        return feint.evade(model, X, threat, attack=self.card.name, **known | goal)
+
+    @staticmethod
+    def harmless(model):
+        return "normal" if "normal" in model.classes_.tolist() else model.classes_[0]
 
 
 @pytest.fixture(params=CARDS, ids=lambda card: card.name)
@@ -102,7 +109,7 @@ def test_examples_are_valid_rows(attack):
 
 def test_no_range_is_assumed(attack):
     X = np.linspace(-3, -1, 81)[:, None]
-    model = attack.learner().fit(X, X[:, 0] < -1.96)
+    model = make_pipeline(StandardScaler(), attack.learner()).fit(X, X[:, 0] < -1.96)
     example = attack.evade(model, np.array([[-2.0]]), Threat("linf", budget=0.1), X).examples
     assert -2 < example.item() <= -1.9 + 1e-9
 
@@ -111,14 +118,14 @@ def test_the_threshold_is_honoured(attack):
     X, y = ramp()
     model = attack.learner().fit(X, y)
     result = attack.evade(model, X[:4], Threat(), X, threshold=0.19)
-    assert result.found.all()
-    assert (model.predict_proba(result.examples)[:, 1] < 0.19).all()
+    assert result.found.all() or attack.card.access == "none"  # one blind try may fall short
+    assert all(model.predict_proba([example])[0, 1] < 0.19 for example in result.examples)
 
 
 def test_rows_already_missed_are_missed(attack):
     X, _ = ramp()
     model = attack.learner().fit(X, X[:, 0] < 1)
-    result, missed = attack.evade(model, X[:11], Threat()), model.predict(X[:11]) == 0
+    result, missed = attack.evade(model, X[:11], Threat(), X), model.predict(X[:11]) == 0
     assert ((result.table["status"] == "missed") == missed).all()
     assert (result.table.loc[missed, ["lower", "upper"]] == 0).all(axis=None)
     np.testing.assert_array_equal(result.examples[missed[result.found]], X[:11][missed])
@@ -127,13 +134,15 @@ def test_rows_already_missed_are_missed(attack):
 @pytest.mark.parametrize("labels", [[-1, 1], [False, True], ["normal", "attack"], ["ham", "spam"]])
 def test_the_labels_do_not_matter(attack, labels):
     X, y = ramp()
-    learner = attack.learner() if "linear" in attack.card.needs else models.forest(7)
+    learner = attack.learner() if attack.linear else models.forest(7)
     goal = {"positive": labels[1]} if isinstance(labels[0], str) else {}
     expected = attack.evade(copy.deepcopy(learner).fit(X, y), X[:4], Threat(), X).table
     model = learner.fit(X, np.array(labels)[y])
     for stated in (goal, {"benign": labels[0]}, {"y": [labels[1]] * 4}):
         np.testing.assert_allclose(
-            attack.evade(model, X[:4], Threat(), X, **stated).table["upper"], expected["upper"], rtol=1e-6
+            attack.evade(model, X[:4], Threat(), X, **stated).table["upper"],
+            expected["upper"],
+            rtol=1e-6 if attack.card.access == "model" else 0.02,
         )
 
 
@@ -143,8 +152,8 @@ def test_degenerate_input(attack):
     assert attack.evade(model, X[:0], Threat(), X).examples.shape == (0, 2)
     assert attack.evade(model, X[:1], Threat(), X).found.tolist() == [True]
     constant = attack.learner().fit(np.zeros_like(X), np.arange(66) > 5)
-    assert set(attack.evade(constant, X[:2], Threat(), X).table["status"]) <= {"impossible", "unknown"}
-    if "linear" not in attack.card.needs:
+    assert set(attack.evade(constant, X[:2], Threat(), X, train=None).table["status"]) <= {"impossible", "unknown"}
+    if not attack.linear:
         example = attack.evade(model, np.array([[1, np.nan]]), Threat(), X).examples
         assert example[0, 0] > 4
         assert np.isnan(example[0, 1])

@@ -140,3 +140,10 @@ def test_an_interrupt_stops_the_search_and_its_threads(hard_case):
     for _ in range(200):
         time.sleep(0.05 * (threading.active_count() > threads))
     assert threading.active_count() <= threads
+
+
+def test_a_narrow_integer_keeps_to_its_dtype_unless_the_threat_says_otherwise():
+    X = np.array([[3, 0], [0, 1], [5, 1], [1, 0]], dtype=np.uint8)
+    model = LogisticRegression().fit(X, [1, 1, 1, 0])
+    assert feint.evade(model, X, Threat()).examples.dtype == np.uint8
+    assert feint.evade(model, X, Threat(default=Feature(min=-9))).examples.min() < 0

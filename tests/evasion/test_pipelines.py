@@ -206,3 +206,23 @@ def test_real_pipelines_give_exact_rows_that_replay(read_data, file, label, drop
     assert (model.predict(result.examples) == 0).all()
     assert threat.allows(rows[result.found], result.examples).all()
     assert (result.examples.dtypes == rows.dtypes).all()
+
+
+@pytest.mark.parametrize(
+    "imputer",
+    ["passthrough", SimpleImputer(strategy="constant"), SimpleImputer(missing_values=None, strategy="constant")],
+)
+def test_none_is_the_category_that_scikit_learn_takes_it_for(imputer):
+    X = pd.DataFrame({"d": pd.Series(["x", "y", None] * 20, dtype=object)})
+    model = make_pipeline(imputer, pre.OneHotEncoder(), LogisticRegression()).fit(X, [1, 1, 0] * 20)
+    result = feint.evade(model, X[:3], feint.Threat(default=feint.Feature(values=["x"], missing_cost=2)))
+    assert result.table["upper"].tolist() == [2, 2, 0]
+    assert result.examples["d"].tolist() == [None] * 3
+
+
+def test_lightgbm_behind_a_transformer_that_returns_objects():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.normal(size=200), "flag": random.random(200) > 0.5, "kind": "x"})
+    columns = make_column_transformer((pre.OneHotEncoder(), ["kind"]), remainder="passthrough")
+    model = make_pipeline(columns, models.lightgbm()).fit(X, X["a"] > 0.3)
+    assert set(feint.evade(model, X[:20], feint.Threat()).table["status"]) == {"missed", "exact"}

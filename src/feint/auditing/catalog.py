@@ -1,9 +1,15 @@
 """Every family's methods, in one list."""
 
-from feint.core.cards import Card
+from typing import get_args
+
+from feint.core.cards import Access, Card
+from feint.evasion import sponge
 from feint.evasion.catalog import ATTACKS
 
 
 def catalog() -> list[Card]:
     """The card of every attack and defense."""
-    return sorted((attack.card for attack in ATTACKS.values()), key=lambda card: (not card.proves, card.name))
+    return sorted(
+        [*(attack.card for attack in ATTACKS.values()), sponge.CARD],
+        key=lambda card: (card.family, -get_args(Access).index(card.access), not card.proves, card.name),
+    )

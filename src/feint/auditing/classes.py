@@ -8,7 +8,9 @@ from scipy.stats import rankdata
 
 from feint.core.errors import DataError, FeintError, listing, suggestion
 from feint.core.labels import default_positive, position_of
+from feint.core.spelling import match, one_spelling, plain
 from feint.models.detector import Detector
+from feint.models.function import OTHER
 
 _DECISIVE, _PLAUSIBLE = 0.7, 0.4  # areas under the ROC curve
 
@@ -17,6 +19,7 @@ _DECISIVE, _PLAUSIBLE = 0.7, 0.4  # areas under the ROC curve
 class Classes:
     malicious: np.ndarray  # by row
     goal: dict[Any, Any]  # "positive" or "benign", and the model's class
+    named: Any  # the label of the goal's class
     noun: str
     notes: list[str]
 
@@ -25,13 +28,24 @@ def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, ben
     """The labels may be words where the model knows only 0 and 1. Then its scores show which is which."""
     if positive is not None and benign is not None:
         raise FeintError("positive and benign state different goals. Give one of them.")
+    labels = one_spelling(labels)
     present, classes = list(dict.fromkeys(labels.tolist())), detector.classes
     if not present:
         raise DataError("There are no rows to audit.")
     same_words = set(present) <= set(classes)
     role, named = ("benign", benign) if benign is not None else ("positive", positive)
     if named is None:
-        named = detector.default_positive if same_words else default_positive(sorted(present, key=str))
+        named = (
+            detector.default_positive
+            if same_words and model_class is None
+            else default_positive(sorted(present, key=str))
+        )
+    elif isinstance(named, str):
+        named = match(named, present) or named
+    if positive is None and named == -1 and present == [1]:
+        raise DataError(
+            "Every label is 1, which to an outlier detector means normal. For malicious, use -1, or say model_class=-1."
+        )
     if named not in present and (role == "positive" or named not in classes):
         raise DataError(f"No row has the label {named!r}, so there is nothing to audit. {suggestion(named, present)}")
     has_label, notes = labels == named, []
@@ -42,10 +56,22 @@ def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, ben
     elif named in classes and (same_words or isinstance(named, str) or _numbers_more(classes, present)):
         own = classes[classes.index(named)]
     else:
-        own = _by_agreement(detector, X, has_label, named, role, present)
-        notes.append(f"The label {named!r} was matched to the model's class {own!r}, which its scores agree with.")
+        own, reason = _by_agreement(detector, X, has_label, named, role, present)
+        notes.append(f"The label {named!r} was matched to the model's class {own!r}, {reason}.")
+    if len(present) > len(classes) - (OTHER in classes):
+        others = listing((label for label in present if label != named), 5)
+        notes.append(
+            f"Every label but {named!r} was taken as {'benign' if role == 'positive' else 'malicious'}: {others}."
+        )
     noun = named if role == "positive" and isinstance(named, str) else "malicious"
-    return Classes(has_label == (role == "positive"), {role: own}, noun, notes)
+    return Classes(has_label == (role == "positive"), {role: own}, named, noun, notes)
+
+
+def in_model_classes(labels: np.ndarray, named: Any, goal: dict[Any, Any], classes: list[Any]) -> np.ndarray:
+    """Other labels, such as the training data's, as the goal's class or else as another of the model's."""
+    (own,) = goal.values()
+    other = next(label for label in classes if label != own)
+    return np.array([own if plain(label) == plain(named) else other for label in labels.tolist()], dtype=object)
 
 
 def _numbers_more(classes: list[Any], present: list[Any]) -> bool:
@@ -53,20 +79,22 @@ def _numbers_more(classes: list[Any], present: list[Any]) -> bool:
     return set(classes) <= set(present) and len(classes) > 2
 
 
-def _by_agreement(detector: Detector, X: Any, has_label: np.ndarray, named: Any, role: str, present: list[Any]) -> Any:
+def _by_agreement(
+    detector: Detector, X: Any, has_label: np.ndarray, named: Any, role: str, present: list[Any]
+) -> tuple[Any, str]:
     classes = detector.classes
     if getattr(detector, "finds_outliers", False):
-        return -1 if role == "positive" else 1
-    usual = int(role == "positive") if len(classes) == 2 else None
+        return -1 if role == "positive" else 1, "since it flags outliers"
+    usual = int(role == "positive") if len(classes) - (OTHER in classes) == 2 else None
     if has_label.all():
         if usual is not None and (detector.decisions(X) == usual).mean() >= 0.5:
-            return classes[usual]
+            return classes[usual], "as is usual, though its scores do not settle it"
     else:
         scores = detector.scores(X) if detector.gives_scores else np.eye(len(classes))[detector.decisions(X)]
         agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (~has_label).sum()
         second, best = np.argsort(agreement)[-2:]
         if agreement[best] >= _DECISIVE and agreement[best] - agreement[second] >= 0.1:
-            return classes[best]
+            return classes[best], "which its scores agree with"
         # A weak model is still audited, if encoding the labels in alphabetical order gives the usual class too.
         if (
             usual is not None
@@ -74,7 +102,7 @@ def _by_agreement(detector: Detector, X: Any, has_label: np.ndarray, named: Any,
             and sorted(present, key=str).index(named) == usual
             and agreement[usual] >= _PLAUSIBLE
         ):
-            return classes[usual]
+            return classes[usual], "as is usual, though its scores do not settle it"
     raise DataError(
         f"The model's classes are {listing(classes)}, and its scores do not show which of them the label {named!r} "
         "is. Name it with model_class= (--model-class)."

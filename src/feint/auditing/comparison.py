@@ -1,11 +1,12 @@
 """Two audits under one threat, side by side."""
 
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 import pandas as pd
 
-from feint.auditing.result import AuditResult
+from feint.auditing.result import AuditResult, load
 from feint.auditing.summary import flatten
 from feint.core.errors import DataError
 from feint.core.record import Record
@@ -36,9 +37,18 @@ class Comparison:
         return self.table.to_html()
 
 
-def compare(baseline: AuditResult, candidate: AuditResult) -> Comparison:
+def compare(baseline: AuditResult | str | PathLike[str], candidate: AuditResult | str | PathLike[str]) -> Comparison:
     """Costs under different threats mean different things, so such runs are refused."""
-    old, new = baseline.record, candidate.record
+    old, new = ((run if isinstance(run, AuditResult) else load(run)).record for run in (baseline, candidate))
+    same_labels = old.hashes["y"] == new.hashes["y"]
+    if (
+        old.goal.keys() != new.goal.keys()
+        or old.malicious != new.malicious
+        or (same_labels and old.evasion.rows.row != new.evasion.rows.row)
+    ):
+        raise DataError(
+            "The two runs take different rows as malicious. Audit both with the same --positive or --benign."
+        )
     if difference := _threat_difference(old, new):
         hint = "Inferred threats move with the data. " if old.threat_inferred or new.threat_inferred else ""
         raise DataError(

@@ -13,8 +13,8 @@ _SHOWCASES = 6
 
 
 class Evidence:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, with_scores: bool) -> None:
+        self.job, self.with_scores = job, with_scores and job.detector.gives_scores
         self.found = np.flatnonzero(np.isfinite(job.upper))
         self.before, self.after = job.table.numbers[self.found], job.best[self.found]
         self.changed = differs(self.before, self.after)
@@ -87,7 +87,7 @@ class Evidence:
         ]
 
     def _suspicion(self, rows: np.ndarray, numbers: np.ndarray) -> list[Any]:
-        if not self.job.detector.gives_scores:
+        if not self.with_scores:
             return [None] * len(rows)
         return self.job.goal.suspicion(self.job.detector.scores(self.job.table.rebuild(rows, numbers))).tolist()
 

@@ -19,7 +19,7 @@ _FORM = re.compile(
     r"\s*(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)\s*(%?)\s*"
 )
 _SHARES = {"missed", "evaded", "proved_safe", "open", "at_risk", "success_rate", "false_positive_rate", "exact"}
-_OTHERS = {"rows", "benign_rows", "budget", "gain", "total", "queries", "utility", "utility_upper"}
+_OTHERS = {"rows", "benign_rows", "budget", "gain", "total", "utility", "utility_upper"}
 _OTHERS |= {"median_cost", "median_cost_lower", "min_cost", "min_cost_lower"}
 _NEEDS = {
     **dict.fromkeys(["evaded", "proved_safe", "open", "at_risk", "success_rate", "budget"], "a budget (--budget)"),
@@ -48,9 +48,7 @@ class Gate:
             keys = [f"evasion.{name}" for name in sorted(_SHARES | _OTHERS)]
             raise FeintError(f"The condition {text!r} names an unknown key. {suggestion(gate.key, keys)}")
         if gate.measure in _SHARES and abs(gate.limit) > 1:
-            raise FeintError(
-                f"In {text!r}, {gate.measure} is a share from 0 to 1. Write {gate.limit / 100:g} or {gate.limit:g}%."
-            )
+            raise FeintError(f"In {text!r}, {gate.measure} is a share from 0 to 1. Write a fifth as 0.2 or 20%.")
         return gate
 
     @property

@@ -36,7 +36,12 @@ class AuditResult:
     def table(self) -> pd.DataFrame:
         """The malicious rows, on X's index: row, status, lower, upper, queries, method and at_budget."""
         rows = self.record.evasion.rows
-        return pd.DataFrame(rows.model_dump(exclude={"index"}), index=rows.index or rows.row)
+        table = pd.DataFrame(rows.model_dump(exclude={"index"}), index=rows.index or rows.row)
+        return (
+            table.assign(breaks_rule=table["row"].isin(self.record.evasion.rule_breakers))
+            if self.threat.rules
+            else table
+        )
 
     @property
     def found(self) -> np.ndarray:

@@ -9,18 +9,18 @@ import pandas as pd
 
 from feint.auditing import provenance
 from feint.auditing.advice import Adviser
-from feint.auditing.classes import reconcile
+from feint.auditing.classes import in_model_classes, reconcile
 from feint.auditing.evidence import Evidence
+from feint.auditing.ladder import access_ladder
 from feint.auditing.operating_point import clean_curves, threshold_at
 from feint.auditing.result import AuditResult
 from feint.auditing.sides import group_column, weight_column
 from feint.auditing.summary import Bounds, summarise
 from feint.core.containers import plain_container, take_rows
-from feint.core.errors import FeintError, suggestion
+from feint.core.errors import FeintError, ModelError, suggestion
 from feint.core.labels import read_labels
 from feint.core.metrics import median
 from feint.core.record import Advice, Evasion, NotRun, Record, Rows
-from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.validation import number
 from feint.core.workers import Progress
@@ -28,8 +28,8 @@ from feint.evasion.catalog import ATTACKS, obstacle
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
 from feint.evasion.plan import run_attacks
-from feint.evasion.runner import prepare, rule_breakers
-from feint.models.recognise import as_detector
+from feint.evasion.runner import meet, prepare, rule_breakers, try_attacks
+from feint.report.wording import counted
 
 Stages = Callable[[str, int], Progress]
 """Is told of each stage and its rows, and returns what to call as they finish."""
@@ -51,14 +51,18 @@ def audit(
     model_class: Any = None,
     threshold: float | None = None,
     fpr: float | None = None,
+    budget: float | None = None,
     gain: float | None = None,
     by: Any = None,
     weight: Any = None,
     advice: bool = True,
+    ladder: bool = True,
     only: Sequence[str] | None = None,
     attack: Any = None,
     queries: int | None = None,
     seconds: float | None = None,
+    sequential: bool = False,
+    repeats: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     progress: Stages | None = None,
@@ -76,25 +80,37 @@ def audit(
         model_class: The model's own class for that label, if the two differ and its scores leave it in doubt.
         threshold: Flag a row when the malicious class's probability is at least this, not by `predict`.
         fpr: Or else set the threshold to flag at most this share of the benign rows.
+        budget: Overrides the threat's.
         gain: What one evasion is worth to the attacker, in the threat's costs. The default is the budget.
         by: A column of X, or a value for each row, to break the results down by.
         weight: A column of X, or a number for each row, that says what is at stake.
         advice: Whether to measure which columns are most worth protecting.
+        ladder: Whether to measure what attackers with less access pay.
         only: The sections to run.
-        attack: As in `feint.evade`, and so are `queries`, `seconds`, `seed` and `n_jobs`.
+        attack: As in `feint.evade`, and so are `queries`, `seconds`, `sequential`, `repeats`, `seed` and `n_jobs`.
         progress: Is called with each stage's name and rows, and returns a function to call as rows finish.
     """
     _check_sections(only)
     if threshold is not None and fpr is not None:
         raise FeintError("threshold and fpr both set the threshold. Give one of them.")
     stage: Stages = progress or (lambda name, rows: lambda done: None)
-    detector, (source, export) = as_detector(model), plain_container(X)
+    detector, source = meet(model, X)
     labels, inputs = read_labels(y, source.shape[0]), detector.positions(source)
+    detector.introduce(source, model_class, [], threshold is not None or fpr is not None)
     classes = reconcile(detector, source, labels, positive, benign, model_class)
     malicious, harmless = np.flatnonzero(classes.malicious), np.flatnonzero(~classes.malicious)
     (by, groups), (weight, weights) = (group_column(source, by, malicious), weight_column(source, weight, malicious))
     inferred, threat = threat is None, Threat.infer(X) if threat is None else threat
-    goal = Goal.of(detector, len(malicious), None, classes.goal.get("positive"), classes.goal.get("benign"), threshold)
+    if budget is not None and isinstance(threat, Threat):
+        threat = threat.replace(budget=budget)
+    goal = Goal.of(
+        detector,
+        take_rows(source, malicious),
+        None,
+        classes.goal.get("positive"),
+        classes.goal.get("benign"),
+        threshold,
+    )
     suspicion = goal.suspicion(detector.scores(source)) if detector.gives_scores or fpr is not None else None
     if suspicion is not None and fpr is not None:
         goal = replace(
@@ -102,24 +118,24 @@ def audit(
         )
     false_alarms = ~goal.met(goal.classes_given(take_rows(source, harmless)), goal.leave[0])
 
-    table = replace(Table.of(take_rows(source, malicious)), export=export)
     reference = (
         take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS]) if len(harmless) else None
     )
-    job = prepare(goal, table, threat, reference, queries, seconds, seed, n_jobs, None)
+    limits = {"queries": queries, "seconds": seconds, "sequential": sequential, "repeats": repeats, "n_jobs": n_jobs}
+    job = prepare(goal, take_rows(source, malicious), threat, reference=reference, train=train, seed=seed, **limits)
+    if job.train is not None:
+        detector.positions(plain_container(job.train[0])[0])
+        known = read_labels(job.train[1], np.shape(job.train[0])[0])
+        job.train = job.train[0], in_model_classes(known, classes.named, classes.goal, detector.classes)
     budget = threat.budget
     gain = budget if gain is None else number("gain", gain, least=0, error=FeintError)
-    job.limits, job.progress = job.limits.with_budget(None), stage("Searching", len(malicious))
-    run_attacks(job, attack)
-    if budget is not None and len(undecided := np.flatnonzero(job.at_budget(budget) == "open")) and job.lower.any():
-        settling = job.variant(job.limits.with_budget(budget), undecided)
-        settling.progress = stage("Settling rows at the budget", len(undecided))
-        run_attacks(settling, attack)
-        job.adopt(settling)
-        job.prove(undecided, settling.lower[undecided])
+    failure = _search(job, attack, stage)
+    not_run, evidence = _not_run(job), Evidence(job, with_scores=not failure)
+    if ladder and not failure:
+        stage("Attacking with less access", 0)
+    rungs = access_ladder(job, budget, not_run) if ladder and not failure else None
 
     bounds = Bounds(job.status(), job.lower, job.upper, None if budget is None else job.at_budget(budget))
-    not_run, evidence = _not_run(job), Evidence(job)
     record = Record(
         versions=provenance.versions(),
         hashes=provenance.hashes(detector.model, source, labels),
@@ -133,7 +149,7 @@ def audit(
         threat=threat.to_dict(),
         threat_inferred=inferred,
         threat_has_valid=threat.valid is not None,
-        features={str(table.names[j]): job.limits.settings(j) for j in inputs},
+        features={str(job.table.names[j]): job.limits.settings(j) for j in inputs},
         by=by,
         weight=weight,
         summary={"evasion": summarise(bounds, false_alarms, budget, gain, groups, weights)},
@@ -144,12 +160,33 @@ def audit(
             hair_rows=malicious[evidence.found[evidence.by_a_hair]].tolist(),
             rule_breakers=malicious[rule_breakers(job)].tolist(),
             curves=None if suspicion is None else clean_curves(classes.malicious, suspicion),
-            advice=_advise(job, budget, advice, not_run, stage),
+            advice=_advise(job, budget, advice and not failure, not_run, stage),
+            ladder=rungs,
         ),
-        notes=classes.notes + job.notes + _sample_notes(len(malicious), len(harmless), fpr),
+        notes=classes.notes + job.all_notes() + _sample_notes(len(malicious), len(harmless), fpr),
         not_run=not_run,
     )
+    if failure:
+        failure.partial = AuditResult(record)
+        raise failure
     return AuditResult(record)
+
+
+def _search(job: Job, attack: Any, stage: Stages) -> ModelError | None:
+    """Search with no budget, for the whole curve, and then settle the rows that are undecided at the budget."""
+    budget = job.threat.budget
+    # An attacker with no access has one try, so they must know their budget when they choose it.
+    job.limits = job.limits.with_budget(budget if job.threat.access == "none" else None)
+    job.progress = stage("Searching", len(job.table))
+    if failure := try_attacks(job, attack):
+        return failure
+    if budget is not None and job.lower.any() and len(undecided := np.flatnonzero(job.at_budget(budget) == "open")):
+        settling = job.variant(job.limits.with_budget(budget), undecided)
+        settling.progress = stage("Settling rows at the budget", len(undecided))
+        run_attacks(settling, attack)
+        job.adopt(settling)
+        job.prove(undecided, settling.lower[undecided])
+    return None
 
 
 def _check_sections(only: Sequence[str] | None) -> None:
@@ -206,10 +243,12 @@ def _sample_notes(malicious: int, benign: int, fpr: float | None) -> list[str]:
     notes = []
     if malicious < _FEW_ROWS:
         notes.append(
-            f"The sample is too small to trust its rates: it has {malicious} malicious rows. Read the intervals."
+            f"The sample is too small to trust its rates: it has {counted(malicious, 'malicious row')}. Read the intervals."
         )
     if benign == 0:
         notes.append("The data has no benign rows, so nothing here shows that the detector lets any pass.")
     elif benign < _FEW_ROWS or (fpr and benign * fpr < 5):
-        notes.append(f"The sample is too small to pin down the false-positive rate: it has {benign:,} benign rows.")
+        notes.append(
+            f"The sample is too small to pin down the false-positive rate: it has {counted(benign, 'benign row')}."
+        )
     return notes

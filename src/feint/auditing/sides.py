@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from feint.core.errors import DataError, suggestion
+from feint.core.spelling import one_spelling
 
 MOST_GROUPS = 1000
 
@@ -14,7 +15,10 @@ def group_column(X: Any, by: Any, rows: np.ndarray) -> tuple[str | None, np.ndar
     if by is None:
         return None, None
     name, column = _column(X, by, "by", rows)
-    groups = np.array(["(blank)" if pd.isna(value) else str(value) for value in column.tolist()], dtype=object)
+    groups = np.array(
+        ["(blank)" if pd.isna(value) else str(value) for value in one_spelling(column.to_numpy(dtype=object))],
+        dtype=object,
+    )
     if (count := len(set(groups))) > MOST_GROUPS:
         raise DataError(
             f"{name!r} has {count:,} values, over the limit of {MOST_GROUPS:,} groups. Break down by a coarser column."

@@ -1,5 +1,6 @@
 """Writing a results folder: whole or not at all."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -75,4 +76,4 @@ def _as_text(value: Any) -> Any:
 
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
-        return b'"format_version"' in file.read(200)
+        return re.match(rb'\{\s*"format_version":\s*\d+,\s*"versions":\s*\{[^}]*"feint"', file.read(2000)) is not None

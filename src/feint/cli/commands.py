@@ -1,6 +1,8 @@
 """The commands and their options."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +11,7 @@ from typer import Argument, Option
 
 import feint
 from feint.cli import console
-from feint.core.errors import FeintError
+from feint.core.errors import FeintError, ModelError
 
 if TYPE_CHECKING:
     from feint.auditing.gates import Gate
@@ -56,14 +58,20 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="The folder for the rep
 
 @app.command()
 def init(
-    data: Data, label: Label, missing: Missing = None, decimal: Decimal = None, encoding: Encoding = "utf-8-sig"
+    data: Data,
+    label: Label,
+    ignore: Ignore = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Print a commented threat file to edit."""
-    from feint.core.reading import Dialect, read_labelled
-    from feint.core.threat_template import threat_template
+    from feint.auditing.files import template_for
+    from feint.core.reading import Dialect
 
-    rows = read_labelled(data, label, Dialect(encoding, decimal, tuple(missing or ()))).X
-    sys.stdout.buffer.write(threat_template(rows).encode())
+    sys.stdout.buffer.write(
+        template_for(data, label, Dialect(encoding, decimal, tuple(missing or ())), ignore or ()).encode()
+    )
 
 
 @app.command()
@@ -98,6 +106,9 @@ def audit(
     fail_if: FailIf = None,
     redact: Annotated[bool, Option("--redact", help="Leave examples and all row contents out.")] = False,
     advice: Annotated[bool, Option(help="Measure which columns are most worth protecting.")] = True,
+    ladder: Annotated[bool, Option(help="Measure what attackers with less access pay.")] = True,
+    sequential: Annotated[bool, Option("--sequential", help="Query a model with a memory one row at a time.")] = False,
+    repeats: Annotated[int | None, Option(metavar="N", help="Replays of each evasion, for a randomized model.")] = None,
     attack: Annotated[
         str | None, Option(metavar="NAME", help="One method from `feint list`.", show_default="the strongest")
     ] = None,
@@ -127,7 +138,7 @@ def audit(
         )
     if out:
         check_folder(out)
-    with console.progress() as stages:
+    with console.progress() as stages, _keeping_partial(out, redact):
         result = audit_files(
             model,
             data,
@@ -147,6 +158,9 @@ def audit(
             fpr=fpr,
             gain=gain,
             advice=advice,
+            ladder=ladder,
+            sequential=sequential,
+            repeats=repeats,
             only=only and [section.strip() for section in only.split(",")],
             attack=attack,
             queries=queries,
@@ -158,7 +172,7 @@ def audit(
     if out:
         result.save(out, redact)
     if as_json:
-        print(strict_json(result.summary, indent=2))
+        print(strict_json((result.record.redacted() if redact else result.record).summary, indent=2))
     else:
         console.show_verdict(result, out)
     _enforce(gates, flatten(result.summary))
@@ -179,7 +193,7 @@ def compare(
     from feint.core.record import strict_json
 
     gates = [Gate.parse(text) for text in fail_if or ()]
-    comparison = feint.compare(feint.load(baseline), feint.load(candidate))
+    comparison = feint.compare(baseline, candidate)
     if as_json:
         print(strict_json({**comparison.table.to_dict(), "newly_at_risk": comparison.newly_at_risk}, indent=2))
     else:
@@ -207,6 +221,18 @@ def list_methods(as_json: Json = False) -> None:
     else:
         rows = [[card.name, card.access, ", ".join(card.needs), "yes" * card.proves, card.summary] for card in cards]
         console.show_table(["Method", "Access", "Needs", "Proves", "What it does"], rows)
+
+
+@contextmanager
+def _keeping_partial(out: Path | None, redact: bool) -> Iterator[None]:
+    """If the model fails on the way, what was done goes to a folder of its own, and earlier results stay."""
+    try:
+        yield
+    except ModelError as error:
+        if out and error.partial:
+            error.partial.save(out / "partial", redact)
+            print(f"The rows finished so far are in {out / 'partial'}.", file=sys.stderr)
+        raise
 
 
 def _enforce(gates: list["Gate"], figures: dict[str, float]) -> None:

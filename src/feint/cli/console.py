@@ -1,6 +1,5 @@
 """Results go to stdout, and progress to stderr."""
 
-import os
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING
+
+from feint.core.streams import stdout_to_stderr
 
 if TYPE_CHECKING:
     from feint.auditing.result import AuditResult
@@ -39,20 +40,6 @@ def progress() -> Iterator["Stages"]:
 
         with stdout_to_stderr():
             yield stage
-
-
-@contextmanager
-def stdout_to_stderr() -> Iterator[None]:
-    """Solvers and users' models print as they please, some from C, and must not garble the results."""
-    sys.stdout.flush()
-    original = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(original, 1)
-        os.close(original)
 
 
 def say(text: str) -> None:

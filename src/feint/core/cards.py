@@ -6,6 +6,8 @@ from typing import Literal, get_args
 Access = Literal["none", "decisions", "scores", "model"]
 """What an attacker sees of the trained model, from least to most."""
 
+Need = Literal["trees", "linear", "trees or linear", "reference"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
@@ -13,12 +15,12 @@ class Card:
 
     name: str
     summary: str
-    family: Literal["evasion", "poisoning", "privacy"]
+    family: Literal["evasion", "sponge", "poisoning", "privacy"]
     influence: Literal["causative", "exploratory"]
     violation: Literal["integrity", "availability", "privacy"]
     specificity: Literal["targeted", "indiscriminate"]
     access: Access
-    needs: tuple[Literal["trees", "linear", "trees or linear", "reference"], ...]
+    needs: tuple[Need, ...]
     proves: bool  # whether it raises lower bounds
     nist: str
     paper: str
@@ -26,3 +28,21 @@ class Card:
     def works_with(self, access: Access) -> bool:
         levels = get_args(Access)
         return levels.index(access) >= levels.index(self.access)
+
+
+def evasion_card(name: str, summary: str, access: Access, paper: str, *needs: Need, proves: bool = False) -> Card:
+    """Every evasion attack is exploratory, breaks integrity, and targets given rows."""
+    setting = {"model": "white-box", "none": "transfer"}.get(access, "black-box")
+    return Card(
+        name=name,
+        summary=summary,
+        family="evasion",
+        influence="exploratory",
+        violation="integrity",
+        specificity="targeted",
+        access=access,
+        needs=needs,
+        proves=proves,
+        nist=f"Evasion, {setting}",
+        paper=paper,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class FeintError(ValueError):
@@ -17,7 +18,13 @@ class DataError(FeintError):
 
 
 class ModelError(FeintError):
-    """The model cannot be loaded or used."""
+    """The model cannot be loaded or used.
+
+    Attributes:
+        partial: If it failed in the middle of a run, the result as far as that got.
+    """
+
+    partial: Any = None
 
 
 class UnsupportedError(ModelError):

@@ -18,7 +18,10 @@ def _infer(table: Table, j: int, ranges: bool) -> Feature:
     if len(seen) == 0:
         return Feature()
     if j in table.levels:
-        return Feature(values=table.values(j, np.unique(seen)).tolist() if ranges else None)
+        values = table.values(j, np.unique(seen)).tolist()
+        return Feature(
+            values=values if ranges and all(isinstance(value, str | int | float) for value in values) else None
+        )
     whole = bool((seen == np.round(seen)).all())
     low, high = (int(end) if whole and abs(end) < 2**53 else float(end) for end in (seen.min(), seen.max()))
     # A column that is always 0 may well be a count, so it takes both values to make a flag.

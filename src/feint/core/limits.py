@@ -66,8 +66,10 @@ class Limits:
         weight, missing_cost = setting("cost"), setting("missing_cost")
         if threat.norm == "l0":
             missing_cost = np.where(np.isfinite(missing_cost), weight, np.inf)
-        lowest = np.maximum(setting("min", -np.inf), np.where(kinds == "b", 0, -np.inf))
-        highest = np.minimum(setting("max"), np.where(kinds == "b", 1, np.inf))
+        storable = {dtype: _storable(dtype) for dtype in set(table.dtypes)}
+        least, most = np.array([storable[dtype] for dtype in table.dtypes]).reshape(-1, 2).T
+        lowest, highest = setting("min", least), setting("max", most)
+        lowest, highest = np.where(kinds == "b", [np.maximum(lowest, 0), np.minimum(highest, 1)], [lowest, highest])
         return cls(
             threat=threat,
             table=table,
@@ -120,13 +122,13 @@ class Limits:
         """The price of each entry's change."""
         with np.errstate(invalid="ignore", over="ignore"):
             costs = np.abs(after - before)
-            odd = np.nonzero(~np.isfinite(costs)) if not np.isfinite(costs.sum()) else None
+            odd = np.nonzero(~np.isfinite(costs)) if not np.isfinite(np.add.reduce(costs, None)) else None
             if self.switches.any():
                 costs = np.where(self.switches, costs > 0, costs)
             costs *= self.weight
             costs /= np.where(self.switches, 1, self.unit)
         if odd is not None:
-            old, new, columns = before[odd], after[odd], odd[-1]
+            old, new, columns = np.broadcast_to(before, after.shape)[odd], after[odd], odd[-1]
             moved = np.where(self.switches[columns], self.weight[columns], np.inf)
             blanked = np.where(np.isnan(old) != np.isnan(new), self.missing_cost[columns], moved)
             costs[odd] = np.where(differs(old, new), blanked, 0.0)
@@ -227,19 +229,35 @@ class Limits:
             wrong = (wrong & ~blanked) | ((blanked | filled) & ~np.isfinite(self.missing_cost))
         return ~(wrong & changed).any(axis=1)
 
-    def rule_excess(self, numbers: np.ndarray) -> np.ndarray:
-        """By row and rule: how far it is broken, beyond rounding. A rule on a blank does not bind."""
-        excess = np.zeros((len(numbers), len(self.rules)))
+    def rule_values(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By row and rule: its left side, which must be at most 0, and the rounding in that. NaN if it has a blank."""
+        values, noise = np.zeros((2, len(numbers), len(self.rules)))
         for i, rule in enumerate(self.rules):
             used = np.flatnonzero(rule[:-1])
-            terms = numbers[:, used] * rule[used]
-            noise = np.abs(terms) @ np.maximum(ROUNDING, self.precision[used]) + ROUNDING * abs(rule[-1])
-            excess[:, i] = np.where(terms.sum(axis=1) + rule[-1] > noise, terms.sum(axis=1) + rule[-1], 0)
-        return excess
+            terms = np.where(np.isfinite(numbers[:, used]), numbers[:, used] * rule[used], np.nan)
+            values[:, i], noise[:, i] = terms.sum(axis=1) + rule[-1], np.abs(terms) @ (2 * self.precision[used])
+        return values, noise
+
+    def breaks_rules(self, numbers: np.ndarray) -> np.ndarray:
+        return np.greater(*self.rule_values(numbers)).any(axis=1)
 
     def keeps_rules(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """A rule that a row already breaks may not be broken further."""
-        return (self.rule_excess(after) <= self.rule_excess(before) * (1 + ROUNDING)).all(axis=1)
+        """A rule that a row already breaks may not be broken further. One on a blank does not bind."""
+        if len(self.rules) == 0:
+            return np.ones(len(after), dtype=bool)
+        (was, _), (now, noise) = self.rule_values(before), self.rule_values(after)
+        with np.errstate(invalid="ignore"):
+            change = np.nan_to_num(np.abs(after - before), posinf=0) @ np.abs(self.rules[:, :-1]).T
+        return ~(now > np.fmax(was, 0) + noise + ROUNDING * change).any(axis=1)
+
+
+def _storable(dtype: np.dtype) -> tuple[float, float]:
+    """The range of an integer dtype, where it is near enough to matter."""
+    if dtype.kind not in "iu":
+        return -np.inf, np.inf
+    if dtype.itemsize < 4:
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return 0 if dtype.kind == "u" else -np.inf, np.inf
 
 
 def _as_ratio(step: float) -> tuple[float, float]:

@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from feint.core.errors import DataError
+from feint.core.threat import Threat
 
 FORMAT_VERSION = 1
+_SMALLEST_GROUP = 10
 
 
 def _revive(summary: dict[str, Any]) -> dict[str, Any]:
@@ -105,6 +107,21 @@ class Advice(_Part):
     repriced: list[Outcome]
 
 
+class Rung(_Part):
+    """One level of access, on the ladder's rows."""
+
+    access: str
+    success: float  # the share that evades, within the budget if there is one
+    median_cost: float
+    queries: list[int]
+    costs: list[float]  # the median, after each number of queries
+
+
+class Ladder(_Part):
+    rows: int
+    rungs: list[Rung]  # from most access to least
+
+
 class Evasion(_Part):
     rows: Rows
     examples: Examples | None  # None when redacted
@@ -113,6 +130,7 @@ class Evasion(_Part):
     rule_breakers: list[int]
     curves: Curves | None
     advice: Advice | None
+    ladder: Ladder | None = None
 
 
 class NotRun(_Part):
@@ -131,7 +149,7 @@ class Record(_Part):
     malicious: str  # what the report calls those rows
     goal: dict[Literal["positive", "benign"], Any]  # in the model's classes
     threshold: float | None
-    threat: dict[str, Any]
+    threat: Annotated[dict[str, Any], AfterValidator(lambda settings: Threat.from_dict(settings).to_dict())]
     threat_inferred: bool
     threat_has_valid: bool
     features: dict[str, dict[str, Any]]  # what applied to each of the model's columns
@@ -143,8 +161,15 @@ class Record(_Part):
     not_run: list[NotRun]
 
     def redacted(self) -> Self:
-        rows = self.evasion.rows.model_copy(update={"index": None})
-        return self.model_copy(update={"evasion": self.evasion.model_copy(update={"examples": None, "rows": rows})})
+        """Without examples, the input's index, or groups so small that their names point at rows."""
+        rows, figures = self.evasion.rows.model_copy(update={"index": None}), dict(self.summary["evasion"])
+        if "by" in figures:
+            figures["by"] = {name: group for name, group in figures["by"].items() if group["rows"] >= _SMALLEST_GROUP}
+        evasion = self.evasion.model_copy(update={"examples": None, "rows": rows})
+        notes = [note.partition(", such as")[0].rstrip(".") + "." for note in self.notes]
+        return self.model_copy(
+            update={"evasion": evasion, "summary": {**self.summary, "evasion": figures}, "notes": notes}
+        )
 
     def to_json(self) -> str:
         return strict_json(self.model_dump())

@@ -2,8 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from feint.core.errors import DataError, listing
 
@@ -22,3 +26,11 @@ def match(word: Any, choices: Iterable[Any]) -> Any | None:
     if len(found) > 1:
         raise DataError(f"{word!r} could mean any of {listing(found)}. Spell it exactly, or rename one.")
     return found[0] if found else None
+
+
+def one_spelling(values: np.ndarray) -> np.ndarray:
+    """Values such as "Spam" and "spam " are one, spelt as most rows spell it. Blanks become None."""
+    spellings: dict[str, Any] = {}
+    counts = Counter(value for value in values.tolist() if not pd.isna(value))
+    usual = {value: spellings.setdefault(plain(value), value) for value, _ in counts.most_common()}
+    return np.array([usual.get(value) for value in values.tolist()], dtype=object)

@@ -27,6 +27,7 @@ class Table:
     dtypes: tuple[np.dtype, ...]  # object for a column of categories
     levels: Mapping[int, tuple[Any, ...]]
     numbers: np.ndarray  # read-only, since it may be the user's own array
+    nones: frozenset[int] = frozenset()  # columns whose blanks are None, which scikit-learn tells from NaN
     export: Callable[[Any], Any] = _as_it_is  # from the source's kind of container to the user's
 
     @classmethod
@@ -42,7 +43,7 @@ class Table:
         numbers = np.asarray(source.toarray() if hasattr(source, "toarray") else source, np.float64, order="C").view()
         numbers.flags.writeable = False
         width = source.shape[1]
-        return cls(source, tuple(range(width)), (source.dtype,) * width, {}, numbers, export)
+        return cls(source, tuple(range(width)), (source.dtype,) * width, {}, numbers, export=export)
 
     @classmethod
     def _of_frame(cls, frame: pd.DataFrame, source: Any) -> Self:
@@ -57,11 +58,17 @@ class Table:
         numbers[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
         levels = {}
         for j in sorted(set(range(len(dtypes))) - set(numeric)):
-            column = frame.iloc[:, j].astype("category").cat
+            try:
+                column = frame.iloc[:, j].astype("category").cat
+            except TypeError:
+                raise DataError(f"Column {frame.columns[j]!r} holds lists or the like. Drop it (--ignore).") from None
             levels[j] = tuple(column.categories.tolist())
             numbers[:, j] = np.where(column.codes < 0, np.nan, column.codes)
+        original = pd.DataFrame(source, dtype=object) if isinstance(source, np.ndarray) else source
+        objects = [j for j in levels if original.dtypes.iloc[j] == np.dtype(object)]
+        nones = frozenset(j for j in objects if any(v is None for v in original.iloc[np.isnan(numbers[:, j]), j]))
         numbers.flags.writeable = False
-        return cls(source, tuple(frame.columns.tolist()), dtypes, levels, numbers)
+        return cls(source, tuple(frame.columns.tolist()), dtypes, levels, numbers, nones)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -95,7 +102,7 @@ class Table:
         if len(other.names) != len(self.names):
             raise DataError(f"X has {len(self.names)} columns and the other rows have {len(other.names)}.")
         held = {j: other.values(j, other.numbers[:, j]).tolist() for j in {*self.levels, *other.levels}}
-        table = self.with_levels({j: [value for value in values if value == value] for j, values in held.items()})
+        table = self.with_levels({j: [value for value in values if not pd.isna(value)] for j, values in held.items()})
         numbers = other.numbers.copy()
         for j, values in held.items():
             if j in table.levels:
@@ -110,7 +117,7 @@ class Table:
         """What these numbers stand for in one column."""
         if column not in self.levels:
             return numbers
-        options = np.array([*self.levels[column], np.nan], dtype=object)
+        options = np.array([*self.levels[column], None if column in self.nones else np.nan], dtype=object)
         return options[np.nan_to_num(numbers, nan=-1).astype(int)]
 
     def rebuild(self, rows: np.ndarray, numbers: np.ndarray) -> Any:
@@ -119,7 +126,7 @@ class Table:
         Unchanged entries are copied untouched. A dtype widens only if it cannot hold a new value.
         """
         if not self.is_frame and (dtype := self.source.dtype).kind != "O":
-            array = numbers.astype(dtype if _holds(dtype, numbers) else np.float64)
+            array = _stored_as(dtype, numbers)
             return type(self.source)(array) if self.is_sparse else array
         if not self.is_frame:
             copy, changed = self.source[rows], differs(self.numbers[rows], numbers)
@@ -141,7 +148,7 @@ class Table:
         dtype = self._stored[j]
         # Whole numbers too large for a float must be copied from the source, not converted back.
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not (np.abs(numbers) >= 2**53).any():
-            return numbers.astype(dtype if _holds(dtype, numbers) else np.float64, copy=False)
+            return _stored_as(dtype, numbers)
         column, changed = self.source.iloc[:, j].array.take(rows), differs(self.numbers[rows, j], numbers)
         if not changed.any():
             return column
@@ -169,9 +176,16 @@ def _storage(dtype: Any) -> np.dtype:
     return plain if isinstance(plain, np.dtype) and plain.kind in "biuf" else np.dtype(object)
 
 
-def _holds(dtype: np.dtype, numbers: np.ndarray) -> bool:
+def _stored_as(dtype: np.dtype, numbers: np.ndarray) -> np.ndarray:
+    """A copy in the dtype, or in float64 if that cannot hold them."""
     with np.errstate(invalid="ignore", over="ignore"):
-        return dtype == np.float64 or not differs(numbers.astype(dtype).astype(np.float64), numbers).any()
+        stored = numbers.astype(dtype)
+    holds = dtype == np.float64 or (stored == numbers).all() or not differs(numbers, stored.astype(np.float64)).any()
+    return stored if holds else numbers.copy()
+
+
+def _holds(dtype: np.dtype, numbers: np.ndarray) -> bool:
+    return _stored_as(dtype, numbers).dtype == dtype
 
 
 def _overwrite(array: np.ndarray, changed: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def threat_template(X: Any) -> str:
         settings = ", ".join(f"{key} = {_toml(value)}" for key, value in feature.to_dict().items())
         seen = observed[name]
         if seen.values is None:
-            comment = "empty" if seen.min is None else f"min = {_toml(seen.min)}, max = {_toml(seen.max)}"
+            comment = "no numbers" if seen.min is None else f"min = {_toml(seen.min)}, max = {_toml(seen.max)}"
         else:
             few = len(seen.values) <= _MOST_CATEGORIES
             comment = f"values = {_toml(seen.values)}" if few else f"{len(seen.values):,} categories"

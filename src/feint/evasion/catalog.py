@@ -30,9 +30,11 @@ def obstacle(card: Card, job: Job) -> str | None:
     if not card.works_with(job.threat.access):
         return (
             f"It needs the attacker to have the {card.access}, and the threat's access is "
-            f"{job.threat.access!r}. Use access={card.access!r}: what it proves holds for weaker attackers too."
+            f"{job.threat.access!r}. To run it, set access={card.access!r}."
         )
-    if "reference" in card.needs and job.reference is None:
+    if card.access == "scores" and not job.detector.gives_scores:
+        return f"It needs scores, and {job.detector.name} gives only decisions. Use an attack by decisions."
+    if "reference" in card.needs and job.reference is None and job.train is None:
         return "It needs benign rows that the attacker has seen. Pass them as reference=."
     if (wanted := next((need for need in card.needs if need != "reference"), None)) and not job.missed.all():
         try:

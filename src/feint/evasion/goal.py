@@ -26,10 +26,15 @@ class Goal:
     threshold: float | None
 
     @classmethod
-    def of(cls, detector: Detector, rows: int, y: Any, positive: Any, benign: Any, threshold: float | None) -> Self:
+    def of(cls, detector: Detector, X: Any, y: Any, positive: Any, benign: Any, threshold: float | None) -> Self:
         stated = [name for name, value in (("y", y), ("positive", positive), ("benign", benign)) if value is not None]
         if len(stated) > 1:
             raise FeintError(f"{stated[0]} and {stated[1]} state different goals. Give one of them.")
+        rows = X.shape[0]
+        named = (
+            [label for label in (positive, benign) if label is not None] if y is None else read_labels(y, rows).tolist()
+        )
+        detector.introduce(X, positive, list(dict.fromkeys(named)), threshold is not None)
         classes = detector.classes
         if threshold is not None:
             threshold = float(number("threshold", threshold, error=FeintError))
@@ -45,10 +50,18 @@ class Goal:
             flagged = position_of(detector.default_positive if positive is None else positive, classes, "positive")
         if y is None:
             return cls(detector, np.full(rows, flagged), flagged, None, threshold)
-        labels, places = read_labels(y, rows).tolist(), {label: i for i, label in enumerate(classes)}
+        labels, places = named, {label: i for i, label in enumerate(classes)}
         if strange := set(labels) - set(classes):
             raise DataError(f"y holds {listing(strange)}, but the model's classes are {listing(classes)}. Use those.")
         return cls(detector, np.array([places[label] for label in labels], dtype=np.int64), flagged, None, threshold)
+
+    def reversed(self) -> Self:
+        """The goal of being flagged."""
+        if len(self.detector.classes) == 2:
+            return replace(self, leave=1 - self.leave)
+        if self.threshold is not None:
+            raise FeintError("With more than two classes, leave the threshold out to push rows into a class.")
+        return replace(self, leave=np.full(len(self.leave), ANOTHER), positive=None, benign=self.positive)
 
     def take(self, rows: Any) -> Self:
         return replace(self, leave=self.leave[rows])

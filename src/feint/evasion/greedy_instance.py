@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from feint.core.cards import Card
+from feint.core.cards import Card, evasion_card
 from feint.core.errors import DataError
 from feint.evasion.exact.target import targets
 from feint.evasion.job import Job
+from feint.evasion.queries.driver import space_of
 from feint.evasion.trees.greedy import copy_features
 from feint.evasion.trees.prepared import Prepared
 
@@ -22,18 +23,13 @@ class GreedyInstance:
     only as far as the trees can tell it from the reference's.
     """
 
-    card: ClassVar[Card] = Card(
-        name="greedy-instance",
-        summary="Copies features from the least suspicious row, one at a time",
-        family="evasion",
-        influence="exploratory",
-        violation="integrity",
-        specificity="targeted",
-        access="model",
-        needs=("trees", "reference"),
-        proves=False,
-        nist="Evasion, white-box",
-        paper="Yang, Chen and Gangopadhyay, weighted random forests",
+    card: ClassVar[Card] = evasion_card(
+        "greedy-instance",
+        "Copies features from the least suspicious row, one at a time",
+        "model",
+        "Yang, Chen and Gangopadhyay, weighted random forests",
+        "trees",
+        "reference",
     )
 
     def run(self, job: Job) -> None:
@@ -45,10 +41,10 @@ class GreedyInstance:
 
 def _least_suspicious(trees: Prepared) -> np.ndarray:
     job = trees.target.job
-    if job.reference is None or len(job.reference) == 0:
+    numbers = space_of(job).reference
+    if len(numbers) == 0:
         raise DataError("reference holds no rows. Give some benign ones.")
-    _, numbers = job.table.align(job.reference)
     # A category that neither the model nor the attacked rows know cannot be copied.
-    for j, levels in job.table.levels.items():
+    for j, levels in trees.grid.partition.limits.table.levels.items():
         numbers[:, j] = np.minimum(numbers[:, j], len(levels) - 1)
     return trees.grid.partition.values(numbers)[np.argmin(trees.boundary.score(trees.grid.sums(numbers)[0]))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from feint.core.cards import Card
+from feint.core.cards import Card, evasion_card
 from feint.evasion.exact.target import targets
 from feint.evasion.job import Job
 from feint.evasion.trees.greedy import satisfy_trees
@@ -19,18 +19,12 @@ class GreedyModel:
     of a passing score, which extends the attack from forests to boosting.
     """
 
-    card: ClassVar[Card] = Card(
-        name="greedy-model",
-        summary="Satisfies one tree after another by its cheapest benign path",
-        family="evasion",
-        influence="exploratory",
-        violation="integrity",
-        specificity="targeted",
-        access="model",
-        needs=("trees",),
-        proves=False,
-        nist="Evasion, white-box",
-        paper="Yang, Chen and Gangopadhyay, weighted random forests",
+    card: ClassVar[Card] = evasion_card(
+        "greedy-model",
+        "Satisfies one tree after another by its cheapest benign path",
+        "model",
+        "Yang, Chen and Gangopadhyay, weighted random forests",
+        "trees",
     )
 
     def run(self, job: Job) -> None:

@@ -1,6 +1,7 @@
 """One evasion run: what the attacks are given, and the judge of what they hand back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,14 @@ from feint.models.detector import Detector
 EXACT = 1e-6
 """Bounds that agree to this share of the cost count as exact."""
 
+REPEATS, _PASSING = 20, 0.9
+"""A randomized model replays each evasion this often, and must pass this share of them."""
+
 _BLOCK = 2**16  # values judged at a time, so that the arithmetic stays in the processor's cache
+
+
+def _unreported(done: float) -> None:
+    pass
 
 
 @dataclass
@@ -26,12 +34,15 @@ class Job:
     goal: Goal
     limits: Limits
     given: np.ndarray  # the class that the model gives each row
-    reference: Table | None
-    queries: int | None
-    seconds: float | None
-    seed: int
-    n_jobs: int
-    progress: Progress
+    reference: Table | None = None
+    train: tuple[Any, Any] | None = None
+    queries: int | None = None
+    seconds: float | None = None
+    sequential: bool = False  # whether the model must see one row's queries at a time, and one query at a time
+    repeats: int | None = None  # replays of each evasion; None until the model is seen to waver
+    seed: int = 0
+    n_jobs: int = -1
+    progress: Progress = _unreported
     active: np.ndarray | None = None  # the rows to attack, if not all
     cache: dict[str, Any] = field(default_factory=dict)  # what attacks share, such as the imported model
 
@@ -46,7 +57,8 @@ class Job:
         self.methods = np.full(rows, "", dtype=object)
         self.invalid: dict[int, np.ndarray] = {}  # by row: an evasion that failed only the threat's `valid`
         self.attacks_run: list[str] = []
-        self.replays = 0
+        self.assumed_lower = np.full(rows, np.nan)
+        self.history: dict[int, list[tuple[int, float]]] = {}  # by row: the queries after which each cost was reached
         self.notes: list[str] = []
 
     @property
@@ -80,14 +92,29 @@ class Job:
 
     def variant(self, limits: Limits, rows: np.ndarray) -> "Job":
         """A fresh run on some of the rows, under other costs or another budget. The model is not read again."""
-        return replace(self, limits=limits, active=rows, progress=lambda done: None)
+        return replace(self, limits=limits, active=rows, progress=_unreported)
 
-    def submit(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    @contextmanager
+    def only(self, rows: np.ndarray) -> Iterator[None]:
+        """Narrow the job to some rows that its progress has already counted."""
+        active, progress = self.active, self.progress
+        self.active, self.progress = rows, _unreported
+        try:
+            yield
+        finally:
+            self.active, self.progress = active, progress
+
+    def submit(self, rows: np.ndarray, numbers: np.ndarray, replay: bool = True) -> np.ndarray:
         """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged."""
         before, budget = self.numbers(rows), self.threat.budget
         candidates = self.table.rebuild(rows, numbers)
-        evades = self.goal.met(self.goal.classes_given(candidates), self.goal.leave[rows])
-        self.replays += len(rows)
+        evades = np.ones(len(rows), dtype=bool)
+        if replay:
+            passes = (
+                self.goal.met(self.goal.classes_given(candidates), self.goal.leave[rows])
+                for _ in range(self.repeats or 1)
+            )
+            evades = np.mean(list(passes), axis=0) >= _PASSING
         # What is within the budget but for rounding is reported at the budget.
         cost = np.minimum(_in_blocks(self.limits.cost, before, numbers), np.inf if budget is None else budget)
         better = evades & _in_blocks(self.limits.allows, before, numbers) & (cost < self.upper[rows])
@@ -111,7 +138,6 @@ class Job:
             variant.methods[rows],
         )
         self.queries_used += variant.queries_used
-        self.replays += variant.replays
         self._reconcile(rows)
 
     def prove(self, rows: np.ndarray, lower: np.ndarray) -> None:
@@ -126,6 +152,12 @@ class Job:
         return np.array(["missed", "exact", "bounded", "impossible", "unknown"], dtype=object)[
             np.select(conditions, range(4), 4)
         ]
+
+    def all_notes(self) -> list[str]:
+        repeated = (
+            f"Each evasion passed at least {_PASSING:.0%} of {self.repeats} replays, since the model's answers vary."
+        )
+        return self.notes + [repeated] * ((self.repeats or 1) > 1)
 
     def at_budget(self, budget: float) -> np.ndarray:
         conditions = [self.missed, within(self.upper, budget), ~within(self.lower, budget)]

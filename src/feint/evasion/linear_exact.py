@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from feint.core.cards import Card
+from feint.core.cards import Card, evasion_card
 from feint.core.errors import FeintError
 from feint.core.validation import number
 from feint.core.workers import run_in_batches
@@ -32,18 +32,13 @@ class LinearExact:
 
     work: float | None = None
 
-    card: ClassVar[Card] = Card(
-        name="linear-exact",
-        summary="Finds and proves the cheapest evasion of a linear model",
-        family="evasion",
-        influence="exploratory",
-        violation="integrity",
-        specificity="targeted",
-        access="model",
-        needs=("linear",),
+    card: ClassVar[Card] = evasion_card(
+        "linear-exact",
+        "Finds and proves the cheapest evasion of a linear model",
+        "model",
+        "Feint's own, for the problem of Dalvi et al. (2004)",
+        "linear",
         proves=True,
-        nist="Evasion, white-box",
-        paper="Feint's own, for the problem of Dalvi et al. (2004)",
     )
 
     def __post_init__(self) -> None:

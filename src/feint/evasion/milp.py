@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from feint.core.cards import Card
+from feint.core.cards import Card, evasion_card
+from feint.core.streams import stdout_to_stderr
 from feint.core.validation import whole_number
 from feint.core.workers import run_in_batches
 from feint.evasion.exact.target import Target, prove_all, targets
@@ -30,18 +31,13 @@ class Milp:
 
     nodes: int = 10_000
 
-    card: ClassVar[Card] = Card(
-        name="milp",
-        summary="Finds and proves the cheapest evasion as a mixed-integer program, rules included",
-        family="evasion",
-        influence="exploratory",
-        violation="integrity",
-        specificity="targeted",
-        access="model",
-        needs=("trees or linear",),
+    card: ClassVar[Card] = evasion_card(
+        "milp",
+        "Finds and proves the cheapest evasion as a mixed-integer program, rules included",
+        "model",
+        "Kantchelian, Tygar and Joseph (2016)",
+        "trees or linear",
         proves=True,
-        nist="Evasion, white-box",
-        paper="Kantchelian, Tygar and Joseph (2016)",
     )
 
     def __post_init__(self) -> None:
@@ -65,7 +61,8 @@ class Milp:
             if solver.values is not None and solver.chosen is not None:
                 found[i], values[i], chosen[i] = True, solver.values, solver.chosen
 
-        run_in_batches(solve, len(lower), target.job.n_jobs, target.progress, largest=1)
+        with stdout_to_stderr():
+            run_in_batches(solve, len(lower), target.job.n_jobs, target.progress, largest=1)
         if trees is None:
             target.submit(found, values)
             return lower

@@ -1,18 +1,18 @@
 """Which attacks run, and in what order."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from feint.core.errors import UnsupportedError
 from feint.evasion.catalog import Attack, choose, obstacle
 from feint.evasion.detours import take_detours
 from feint.evasion.exact.target import imported
 from feint.evasion.job import Job
 from feint.evasion.linear_exact import LinearExact
 from feint.evasion.milp import Milp
+from feint.evasion.table_search import TableDecisions, TableScores
+from feint.evasion.transfer import Transfer
 from feint.evasion.tree_exact import TreeExact
 from feint.evasion.trees.grid import Grid
 
@@ -24,12 +24,26 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
     job.progress((len(job.table) if job.active is None else len(job.active)) - len(rows))
     if len(rows) == 0:
         return
-    search: Callable[[Job], None] = partial(_exact_cascade, work=work) if chosen is None else partial(_run, chosen)
-    if chosen is None and (reason := obstacle(Milp.card, job)):
-        raise UnsupportedError(reason)
-    search(job)
-    if chosen is None:
-        take_detours(job, search)
+    if chosen is not None:
+        _run(chosen, job)
+    elif job.threat.access != "model":
+        _without_the_model(job)
+    elif reason := obstacle(Milp.card, job):
+        job.notes.append(f"There are no proofs, and the model was attacked by queries. {reason}")
+        _without_the_model(job)
+    else:
+        _exact_cascade(job, work)
+        blocked = np.array(sorted(job.invalid), dtype=np.int64)
+        take_detours(job, partial(_exact_cascade, work=work))
+        with job.only(blocked[np.isinf(job.upper[blocked])]):
+            _without_the_model(job)
+
+
+def _without_the_model(job: Job) -> None:
+    if job.threat.access == "none":
+        _run(choose(Transfer(), job), job)
+    else:
+        _run(TableDecisions() if obstacle(TableScores.card, job) else TableScores(), job)
 
 
 def _exact_cascade(job: Job, work: float | None) -> None:
@@ -38,13 +52,10 @@ def _exact_cascade(job: Job, work: float | None) -> None:
     _run(TreeExact(work=work) if trees else LinearExact(work=work), job)
     rows = job.open_rows
     if len(job.limits.rules) or (not trees and job.goal.benign is not None):
-        wanted = np.setdiff1d(
-            rows[np.isinf(job.upper[rows])] if trees and job.goal.leave.max() < 2 else rows, list(job.invalid)
-        )
-        active, progress = job.active, job.progress
-        job.active, job.progress = wanted, lambda done: None
-        _run(Milp(), job)
-        job.active, job.progress = active, progress
+        # With two classes, a row whose evasion kept the rules has nothing to gain from the MILP.
+        rows = rows[np.isinf(job.upper[rows])] if trees and len(job.detector.classes) == 2 else rows
+        with job.only(np.setdiff1d(rows, list(job.invalid)).astype(np.int64)):
+            _run(Milp(), job)
 
 
 def _run(attack: Attack, job: Job) -> None:

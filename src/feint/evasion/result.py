@@ -24,7 +24,7 @@ class EvasionResult:
         found: Which rows have an evasion. A row that the model already misses has one, at no cost.
         examples: The evasions of those rows only, in order, in X's container and dtypes.
         threat: The threat that was assumed.
-        replays: How many candidates Feint checked on the model. They are not the attacker's queries.
+        replays: How many rows Feint put to the model for its own checks. They are not the attacker's queries.
         notes: What was not run and why, and anything else that bears on the result.
     """
 

@@ -8,16 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from feint.core.containers import plain_container
-from feint.core.errors import FeintError, ThreatError
+from feint.core.errors import FeintError, ModelError, ThreatError, UnsupportedError
 from feint.core.limits import Limits
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.validation import number, whole_number
 from feint.core.workers import Progress
 from feint.evasion.goal import Goal
-from feint.evasion.job import Job
+from feint.evasion.job import REPEATS, Job
 from feint.evasion.plan import run_attacks
 from feint.evasion.result import EvasionResult
+from feint.models.detector import Detector
 from feint.models.recognise import as_detector
 
 _DENSE_VALUES = 20_000_000
@@ -37,6 +38,10 @@ def evade(
     seconds: float | None = None,
     seed: int = 0,
     n_jobs: int = -1,
+    *,
+    train: tuple[Any, Any] | None = None,
+    sequential: bool = False,
+    repeats: int | None = None,
     progress: Progress | None = None,
 ) -> EvasionResult:
     """Find, and where possible prove, the cheapest evasion of every row.
@@ -51,46 +56,106 @@ def evade(
         threshold: Flag a row when the positive class's probability is at least this, not by `predict`.
         attack: A name from `feint list`, or an instance from `feint.evasion`. The default is the strongest.
         reference: Benign rows that the attacker has seen.
-        queries: The most model queries for one row. Attacks that read the model make none.
+        queries: The most model queries for one row; 2,000 by default. Attacks that read the model make none.
         seconds: The most time for one row, in place of the default limit on work. Such runs may not repeat.
         seed: Seeds every random choice.
         n_jobs: Threads; -1 uses every core.
+        train: The training rows and labels, if an attacker with no access knows them.
+        sequential: For a model with a memory: attack one row at a time, one query at a time.
+        repeats: Replay each evasion this often; 90% must pass. The default is 1, or 20 if the model wavers.
         progress: Is called with the number of rows finished since its last call.
     """
-    source, export = plain_container(X)
-    goal = Goal.of(as_detector(model), source.shape[0], y, positive, benign, threshold)
-    # A sparse matrix is made dense a part at a time.
-    size = max(_DENSE_VALUES // max(source.shape[1], 1), 1) if hasattr(source, "tocsr") else max(source.shape[0], 1)
-    parts = [slice(start, start + size) for start in range(0, max(source.shape[0], 1), size)]
-    jobs, examples = [], []
-    for part in parts:
-        table = replace(Table.of(source if len(parts) == 1 else source[part]), export=export)
-        job = prepare(goal.take(part), table, threat, reference, queries, seconds, seed, n_jobs, progress)
-        run_attacks(job, attack)
-        jobs.append((result_columns(job), job.replays, job.notes))
-        found = np.flatnonzero(np.isfinite(job.upper))
-        examples.append(job.table.rebuild(found, job.best if len(found) == len(table) else job.best[found]))
-    columns = {name: np.concatenate([each[0][name] for each in jobs]) for name in jobs[0][0]}
-    return EvasionResult(
-        table=pd.DataFrame(columns, index=table.index.copy() if len(parts) == 1 else None),
-        found=np.isfinite(columns["upper"]),
-        examples=export(examples[0] if len(parts) == 1 else sparse.vstack(examples, format="csr")),
-        threat=threat,
-        replays=sum(each[1] for each in jobs),
-        notes=list(dict.fromkeys(note for each in jobs for note in each[2])),
+    detector, source = meet(model, X)
+    goal = Goal.of(detector, source, y, positive, benign, threshold)
+    limits = {"queries": queries, "seconds": seconds, "sequential": sequential, "repeats": repeats}
+    knowledge = {"reference": reference, "train": train}
+    return _pursue(goal, source, threat, attack, **limits, **knowledge, seed=seed, n_jobs=n_jobs, progress=progress)
+
+
+def provoke(
+    model: Any,
+    X: Any,
+    threat: Threat,
+    positive: Any = None,
+    threshold: float | None = None,
+    attack: Any = None,
+    **settings: Any,
+) -> EvasionResult:
+    """Find the cheapest change that gets each benign row flagged as `positive`: an attack on availability.
+
+    It takes `feint.evade`'s other arguments, and `reference` then holds malicious rows. A row that is already
+    flagged has the status `missed`.
+    """
+    detector, source = meet(model, X)
+    return _pursue(
+        Goal.of(detector, source, None, positive, None, threshold).reversed(), source, threat, attack, **settings
     )
+
+
+def meet(model: Any, X: Any) -> tuple[Detector, Any]:
+    """The model's detector, and the rows in a container that Feint works with."""
+    detector, (source, export) = as_detector(model), plain_container(X)
+    detector.export = export
+    detector.positions(source)
+    return detector, source
+
+
+def _pursue(goal: Goal, source: Any, threat: Threat, attack: Any, **settings: Any) -> EvasionResult:
+    # A sparse matrix is made dense a part at a time.
+    rows, export = source.shape[0], goal.detector.export
+    size = max(_DENSE_VALUES // max(source.shape[1], 1) if hasattr(source, "tocsr") else rows, 1)
+    tables, examples, notes, failure = [], [], [], None
+    for start in range(0, max(rows, 1), size):
+        part = slice(start, start + size)
+        job = prepare(goal.take(part), source if rows <= size else source[part], threat, **settings)
+        failure = try_attacks(job, attack)
+        found = np.flatnonzero(np.isfinite(job.upper))
+        examples.append(job.table.rebuild(found, job.best if len(found) == len(job.table) else job.best[found]))
+        tables.append(_result_table(job))
+        notes += job.all_notes()
+        if failure:
+            break
+    table = pd.concat(tables, ignore_index=len(tables) > 1)
+    result = EvasionResult(
+        table=table,
+        found=np.isfinite(table["upper"].to_numpy()),
+        examples=export(examples[0] if len(examples) == 1 else sparse.vstack(examples, format="csr")),
+        threat=threat,
+        replays=goal.detector.rows_asked - int(table["queries"].sum()),
+        notes=list(dict.fromkeys(notes)),
+    )
+    if failure:
+        failure.partial = result
+        raise failure
+    return result
+
+
+def try_attacks(job: Job, attack: Any) -> ModelError | None:
+    """Run the attacks. If the model fails on the way, the job keeps what was done, and the error is returned."""
+    try:
+        run_attacks(job, attack)
+    except UnsupportedError:
+        raise
+    except ModelError as error:
+        job.notes.append("The run stopped early, because the model failed. Rows that it did not reach are undecided.")
+        return error
+    return None
 
 
 def prepare(
     goal: Goal,
-    table: Table,
+    source: Any,
     threat: Threat,
-    reference: Any,
-    queries: int | None,
-    seconds: float | None,
-    seed: int,
-    n_jobs: int,
-    progress: Progress | None,
+    *,
+    reference: Any = None,
+    train: tuple[Any, Any] | None = None,
+    queries: int | None = None,
+    seconds: float | None = None,
+    sequential: bool = False,
+    repeats: int | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: Progress | None = None,
 ) -> Job:
     if not isinstance(threat, Threat):
         raise ThreatError(
@@ -99,18 +164,22 @@ def prepare(
         )
     if whole_number("n_jobs", n_jobs) == 0:
         raise FeintError("n_jobs is 0. Give a number of threads, or -1 for every core.")
-    goal.detector.positions(table.source)
+    if train is not None and not (isinstance(train, tuple | list) and len(train) == 2):
+        raise FeintError("train must be a pair of rows and labels, as in train=(X, y).")
     job = Job(
         goal=goal,
-        limits=Limits.of(threat, table),
+        limits=Limits.of(threat, replace(Table.of(source), export=goal.detector.export)),
         reference=None if reference is None else Table.of(reference),
+        train=train,
         queries=None if queries is None else whole_number("queries", queries, least=0),
         seconds=None if seconds is None else number("seconds", seconds, above=0, error=FeintError),
+        sequential=sequential,
+        repeats=(REPEATS if sequential else None) if repeats is None else whole_number("repeats", repeats, least=1),
         seed=whole_number("seed", seed, least=0),
         n_jobs=n_jobs,
-        progress=progress or (lambda done: None),
-        given=goal.classes_given(table.source),
+        given=goal.classes_given(source),
     )
+    job.progress = progress or job.progress
     if len(breakers := rule_breakers(job)):
         job.notes.append(
             f"{len(breakers):,} of the rows attacked already break a rule. They were attacked like the rest, and "
@@ -120,12 +189,14 @@ def prepare(
 
 
 def rule_breakers(job: Job) -> np.ndarray:
-    return np.flatnonzero(job.limits.rule_excess(job.table.numbers).any(axis=1))
+    return np.flatnonzero(job.limits.breaks_rules(job.table.numbers))
 
 
-def result_columns(job: Job) -> dict[str, np.ndarray]:
+def _result_table(job: Job) -> pd.DataFrame:
     columns = {"status": job.status(), "lower": job.lower, "upper": job.upper}
     columns |= {"queries": job.queries_used, "method": job.methods}
+    if not np.isnan(job.assumed_lower).all():
+        columns["assumed_lower"] = job.assumed_lower
     if len(job.limits.rules):
         columns["breaks_rule"] = np.isin(np.arange(len(job.table)), rule_breakers(job))
-    return columns
+    return pd.DataFrame(columns, index=job.table.index.copy())

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from feint.core.cards import Card
+from feint.core.cards import Card, evasion_card
 from feint.core.errors import FeintError
 from feint.core.validation import number
 from feint.core.workers import run_in_batches
@@ -32,18 +32,13 @@ class TreeExact:
 
     work: float | None = None
 
-    card: ClassVar[Card] = Card(
-        name="tree-exact",
-        summary="Finds and proves the cheapest evasion of a tree ensemble",
-        family="evasion",
-        influence="exploratory",
-        violation="integrity",
-        specificity="targeted",
-        access="model",
-        needs=("trees",),
+    card: ClassVar[Card] = evasion_card(
+        "tree-exact",
+        "Finds and proves the cheapest evasion of a tree ensemble",
+        "model",
+        "Feint's own, for the problem of Kantchelian, Tygar and Joseph (2016)",
+        "trees",
         proves=True,
-        nist="Evasion, white-box",
-        paper="Feint's own, for the problem of Kantchelian, Tygar and Joseph (2016)",
     )
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
-from feint.models.detector import Detector, unfitted
+from feint.models.detector import Detector, not_a_classifier, unfitted
 from feint.models.floats import through_float32
 from feint.models.forms import TreeEnsemble, join_trees
 from feint.models.links import Decided, Largest, Link, Logistic
@@ -20,13 +20,20 @@ class CatBoost(Detector):
     def __init__(self, model: Any) -> None:
         if not model.is_fitted():
             raise unfitted(model)
+        if (loss := model.get_all_params().get("loss_function")) not in (
+            "Logloss",
+            "CrossEntropy",
+            "MultiClass",
+            "MultiClassOneVsAll",
+        ):
+            raise not_a_classifier(model, f"has the loss {loss}")
         names = model.feature_names_
         classes = model.classes_ if len(model.classes_) else [0, 1]
         super().__init__(model, classes, len(names), None if names == list(map(str, range(len(names)))) else names)
 
-    def _inputs(self, X: Any) -> Any:
+    def inputs(self, X: Any) -> Any:
         # CatBoost marks an array that it is given as read-only.
-        inputs = super()._inputs(X)
+        inputs = super().inputs(X)
         return inputs.view() if isinstance(inputs, np.ndarray) else inputs
 
     def _raw(self, inputs: Any) -> np.ndarray:

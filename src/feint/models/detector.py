@@ -24,6 +24,8 @@ class Detector:
         self.names = None if names is None else list(names)
         self.gives_probabilities = hasattr(model, "predict_proba")
         self.gives_scores = self.gives_probabilities or hasattr(model, "decision_function")
+        self.rows_asked = 0
+        self.export: Callable[[Any], Any] = lambda rows: rows  # to the user's own container
         if len(self.classes) < 2:
             raise ModelError(f"This {self.name} knows only one class. Train it on malicious and benign rows.")
 
@@ -35,6 +37,13 @@ class Detector:
     @property
     def default_positive(self) -> Any:
         return default_positive(self.classes)
+
+    def introduce(self, X: Any, positive: Any, labels: Sequence[Any], thresholded: bool) -> None:
+        """Show it the rows and the labels that the user named, in case it has no other way to know its classes."""
+
+    def decisions_from(self, scores: np.ndarray) -> np.ndarray:
+        """What `decisions` would be, without asking again."""
+        return scores.argmax(axis=1)
 
     def decisions(self, X: Any) -> np.ndarray:
         """Each row's predicted class, as a position in `classes`."""
@@ -56,7 +65,7 @@ class Detector:
         `signals` says where the table's columns come from, if they are not the user's own.
         """
         positions = self.positions(table.source)
-        return self._read(table, [signals[j] if signals else Signal(j) for j in positions])
+        return self._read(table, [Signal(j) if signals is None else signals[j] for j in positions])
 
     def last_stage(self, X: Any) -> tuple["Detector", Any]:
         """The model after any preprocessing, and the rows as it gets them."""
@@ -65,6 +74,10 @@ class Detector:
     def category_inputs(self) -> list[int]:
         """The inputs that the model expects as pandas categories."""
         return []
+
+    def known_categories(self) -> dict[int, list[Any]]:
+        """By input: the categories that the model knows by value."""
+        return {}
 
     def spelling(self, column: Any) -> str:
         """The name that the library would store for a column."""
@@ -89,7 +102,7 @@ class Detector:
         return [places[name] for name in self.names]
 
     def _read(self, table: Table, inputs: list[Signal]) -> Form:
-        raise UnsupportedError(f"Feint cannot read a {self.name}: it is neither a tree ensemble nor linear.")
+        raise UnsupportedError(f"Feint cannot read {self.name}: it is neither a tree ensemble nor linear.")
 
     def _raw(self, inputs: Any) -> np.ndarray:
         return self.model.decision_function(inputs)
@@ -112,7 +125,7 @@ class Detector:
     def _is_unnamed(self, X: pd.DataFrame) -> bool:
         return X.columns.dtype.kind in "iu" and str(X.columns[0] if X.shape[1] else "") not in (self.names or ())
 
-    def _inputs(self, X: Any) -> Any:
+    def inputs(self, X: Any) -> Any:
         positions = self.positions(X)
         if not isinstance(X, pd.DataFrame):
             return X
@@ -133,10 +146,11 @@ class Detector:
             ) from error
 
     def _ask(self, question: Callable[[Any], np.ndarray], X: Any, shape: tuple[int, ...]) -> np.ndarray:
-        inputs = self._inputs(X)
+        inputs = self.inputs(X)
         rows = inputs.shape[0]
         if rows == 0:
             return np.empty((0, *np.abs(shape).astype(int)))
+        self.rows_asked += rows
         with self._explaining_errors(inputs):
             answers = np.asarray(question(inputs), dtype=np.float64)
         if shape == (-1,):

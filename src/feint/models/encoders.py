@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from feint.models.signals import Equals, Lookup, Signal
 
@@ -49,6 +48,6 @@ def _grouped_codes(encoder: Any, j: int) -> tuple[np.ndarray, bool]:
 
 
 def _lookup(categories: np.ndarray, numbers: np.ndarray, unknown: float) -> Lookup:
-    blank, numbers = pd.isna(categories), np.asarray(numbers, dtype=np.float64)
+    blank, numbers = categories != categories, np.asarray(numbers, dtype=np.float64)
     table = dict(zip(categories[~blank].tolist(), numbers[~blank].tolist(), strict=True))
     return Lookup(table, float(unknown), float(numbers[blank][-1] if blank.any() else unknown))

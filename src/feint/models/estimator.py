@@ -38,9 +38,9 @@ class Estimator(Detector):
     def default_positive(self) -> Any:
         return _OUTLIER if self.finds_outliers else super().default_positive
 
-    def _inputs(self, X: Any) -> Any:
+    def inputs(self, X: Any) -> Any:
         # scikit-learn warns when one of fitting and predicting has column names and the other has none.
-        inputs = super()._inputs(X)
+        inputs = super().inputs(X)
         if self.width is None or hasattr(inputs, "tocsr"):
             return inputs
         if self.names is None:

@@ -44,15 +44,22 @@ class LightGBM(Detector):
         inputs = sorted(map(int, listed[1].split(","))) if listed else []
         return inputs if len(inputs) == len(self.booster.pandas_categorical or ()) else []
 
+    def known_categories(self) -> dict[int, list[Any]]:
+        return dict(zip(self.category_inputs(), self.booster.pandas_categorical or (), strict=False))
+
     def spelling(self, column: Any) -> str:
         return str(column).replace(" ", "_")
 
-    def _inputs(self, X: Any) -> Any:
-        inputs = super()._inputs(X)
+    def inputs(self, X: Any) -> Any:
+        inputs = super().inputs(X)
         if self.is_booster or not isinstance(inputs, np.ndarray) or self.names is None or self.category_inputs():
             return inputs
         # The estimator warns about an array if it was fitted with names.
-        return pd.DataFrame(_as_read(inputs), columns=self.names)
+        return pd.DataFrame(inputs.astype("f4" if self._reads_as_float32(inputs.dtype) else "f8"), columns=self.names)
+
+    def _reads_as_float32(self, dtype: np.dtype) -> bool:
+        """It narrows an array that is not of floats, but the estimator first turns one of objects into float64."""
+        return dtype != np.float64 and (self.is_booster or dtype.kind != "O")
 
     def _raw(self, inputs: Any) -> np.ndarray:
         return self.model.predict(inputs, raw_score=True)
@@ -101,7 +108,7 @@ class LightGBM(Detector):
                 "Some of this LightGBM model's trees read zero as missing and others do not. For a proof, "
                 "train it in one run, with one setting of zero_as_missing."
             )
-        narrowed = not table.is_frame and table.source.dtype not in (np.float32, np.float64)
+        narrowed = not table.is_frame and self._reads_as_float32(table.source.dtype)
         return TreeEnsemble(
             **shape,
             inputs=self._coded(table, inputs, zero_is_missing, set(feature[categorical].tolist()), subsets),
@@ -144,10 +151,6 @@ class LightGBM(Detector):
         for j in zero_is_missing:
             inputs[j] = inputs[j].then(blanking(-_ZERO, _ZERO))
         return inputs
-
-
-def _as_read(array: np.ndarray) -> np.ndarray:
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
 
 
 def _fields(text: str) -> dict[str, str]:

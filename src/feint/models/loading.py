@@ -34,6 +34,17 @@ _TRUSTED = {
     "xgboost.sklearn.XGBClassifier",
     "xgboost.sklearn.XGBRFClassifier",
 }
+# Splitters, scores, samplers and distributions, which searches and selectors keep from their training.
+_TRUSTED_KINDS = re.compile(
+    r"sklearn\.model_selection\._split\.[A-Z]\w*(Fold|Split|Out)"
+    r"|sklearn\.metrics\._(classification|ranking)\.[a-z]\w*_(score|loss)"
+    r"|sklearn\.feature_selection\.\w+\.(f_classif|chi2|mutual_info_classif)"
+    r"|sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest"
+    r"|sklearn\.neighbors\._(kd|ball)_tree\.(KD|Ball)Tree|sklearn\.metrics\._dist_metrics\.\w+Distance64"
+    r"|imblearn\.(over|under)_sampling\.[\w.]+\.(\w*SMOTE\w*|ADASYN|Random(Over|Under)Sampler|TomekLinks|NearMiss)"
+    r"|scipy\.stats\._distn_infrastructure\.rv_(continuous|discrete)_frozen"
+    r"|scipy\.stats\._(continuous|discrete)_distns\.\w+_gen"
+)
 
 
 def load_model(source: str, trust: bool = False) -> Any:
@@ -49,7 +60,7 @@ def load_model(source: str, trust: bool = False) -> Any:
         return _load_file(path, trust)
     except FeintError:
         raise
-    except Exception as error:  # each library has its own errors for a damaged file
+    except (Exception, SystemExit) as error:  # each library has its own errors for a damaged file
         reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise ModelError(
             f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that its library is installed."
@@ -77,7 +88,9 @@ def _load_file(path: Path, trust: bool) -> Any:
         return _load_skops(path, trust)
     elif path.suffix.lower() == ".onnx":
         return require("onnx", "onnx", "This model").load(path, load_external_data=False)
-    elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav"} & {*map(str.lower, path.suffixes)}:
+    elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav", ".z", ".gz", ".bz2", ".xz", ".lzma"} & {
+        *map(str.lower, path.suffixes)
+    }:
         if not trust:
             raise ModelError(
                 f"{path} is a pickle, which can run any code as it loads. If you made it or trust whoever did, "
@@ -94,7 +107,9 @@ def _load_skops(path: Path, trust: bool) -> Any:
     import skops.io
 
     unknown = skops.io.get_untrusted_types(file=path)
-    if not trust and (foreign := [name for name in unknown if name not in _TRUSTED]):
+    if not trust and (
+        foreign := [name for name in unknown if name not in _TRUSTED and not _TRUSTED_KINDS.fullmatch(name)]
+    ):
         raise ModelError(
             f"{path} holds types that could run code as they load: {listing(foreign)}. If you made it or trust "
             "whoever did, add --trust."
@@ -106,7 +121,7 @@ def _import(source: str) -> Any:
     module, _, name = source.partition(":")
     try:
         return reduce(getattr, name.split("."), _with_local_modules(lambda: importlib.import_module(module)))
-    except Exception as error:  # the user's module may raise anything
+    except (Exception, SystemExit) as error:  # the user's module may raise anything
         raise ModelError(
             f"Cannot load {source}: {type(error).__name__}: {error}. Run Feint from the folder that holds the module."
         ) from error

@@ -38,7 +38,7 @@ def follow(step: Any, signals: list[Signal], sample: Any) -> tuple[list[Signal],
     if rule is None:
         raise UnsupportedError(
             f"Feint cannot prove through the pipeline's {type(step).__name__} step, which is not known to act on "
-            "each column by itself."
+            "each column by itself. For a proof, audit the model on that step's output."
         )
     output = step.transform(sample.copy())
     dtypes = set(output.dtypes) if isinstance(output, pd.DataFrame) else {getattr(output, "dtype", None)}
@@ -182,7 +182,7 @@ def _bins(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Sig
 
 
 def _impute(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
-    kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
+    kept = np.flatnonzero((step.statistics_ == step.statistics_) | step.keep_empty_features)
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
     values = values.astype(dtype) if values.dtype.kind == "f" else values
     filled = [signals[j].then(Fill(step.missing_values, value)) for j, value in zip(kept, values.tolist(), strict=True)]

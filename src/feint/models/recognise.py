@@ -6,6 +6,7 @@ from typing import Any
 
 from feint.core.errors import ModelError
 from feint.models.detector import Detector
+from feint.models.function import Function
 
 # The library's module, its classes, and the reader's file and class.
 _READERS = (
@@ -14,6 +15,7 @@ _READERS = (
     ("catboost", "CatBoostClassifier", "catboost.CatBoost"),
     ("onnx", "ModelProto", "onnx.Onnx"),
     ("onnxruntime", "InferenceSession", "onnx.Onnx"),
+    ("torch.nn", "Module", "torch.Module"),
     ("sklearn.frozen", "FrozenEstimator", "wrappers.Holder"),
     ("sklearn.model_selection._search", "BaseSearchCV", "wrappers.Holder"),
     ("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV", "wrappers.Thresholded"),
@@ -40,6 +42,10 @@ def as_detector(model: Any) -> Detector:
         if module and isinstance(model, tuple(getattr(module, name) for name in classes.split())):
             file, name = reader.split(".")
             return getattr(import_module(f"feint.models.{file}"), name)(model)
+    if not isinstance(model, type) and (callable(model) or hasattr(model, "predict")):
+        if hasattr(model, "classes_") and hasattr(model, "predict"):
+            return Detector(model, model.classes_, None, None)
+        return Function(model, model if callable(model) else getattr(model, "predict_proba", model.predict))
     given = f"the class {model.__name__}" if isinstance(model, type) else f"a {type(model).__name__}"
     raise ModelError(
         f"Feint cannot use {given} as a model. Pass a fitted classifier, Pipeline or Booster, or a function from "

@@ -89,7 +89,7 @@ class Lookup:
         else:
             distinct, which = np.unique(values, return_inverse=True)
             found = np.array([self.table.get(value, self.otherwise) for value in distinct.tolist()])[which]
-        return np.where(pd.isna(values), self.missing, found)
+        return np.where(values != values, self.missing, found)
 
     def pull(self, edges: np.ndarray) -> np.ndarray:
         return point_edges(np.array([key for key in self.table if isinstance(key, int | float)], dtype=np.float64))
@@ -122,7 +122,7 @@ class Fill:
     value: Any
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        filled = values.astype(object if isinstance(self.value, str) else values.dtype)
+        filled = values.astype(values.dtype if isinstance(self.value, int | float) else object)
         filled[self._marked(values)] = self.value
         return filled
 
@@ -134,7 +134,7 @@ class Fill:
         return np.where(self._marked(values), 0.0, 1.0)
 
     def _marked(self, values: np.ndarray) -> np.ndarray:
-        return pd.isna(values) if pd.isna(self.marker) else values == self.marker
+        return values != values if self.marker != self.marker else values == self.marker
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +156,7 @@ class Signal:
     def categories(self) -> Sequence[Any] | None:
         """Those that it knows by value, if the first step to look at the column's value does that."""
         first = next((step for step in self.steps if not isinstance(step, Fill)), None)
-        return list(first.table) if isinstance(first, Lookup) else None
+        return [category for category in first.table if category is not None] if isinstance(first, Lookup) else None
 
 
 def pull_edges(wanted: Mapping[Signal, np.ndarray]) -> np.ndarray:

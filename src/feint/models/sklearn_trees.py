@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
+from feint.models.categories import encoded_categories
 from feint.models.detector import both_sides
 from feint.models.estimator import Estimator
 from feint.models.floats import FLOAT64_MAX, through_float32
@@ -150,6 +151,9 @@ class GradientBoosting(_Trees):
 
 
 class HistGradientBoosting(_Trees):
+    def known_categories(self) -> dict[int, list[Any]]:
+        return encoded_categories([self.model._preprocessor])
+
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         predictors = [predictor for stage in self.model._predictors for predictor in stage]
         nodes = np.concatenate([predictor.nodes for predictor in predictors])

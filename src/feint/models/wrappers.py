@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline as SklearnPipeline
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
+from feint.models.categories import encoded_categories
 from feint.models.detector import Detector, both_sides, unfitted
 from feint.models.estimator import Estimator
 from feint.models.forms import Form
@@ -31,14 +33,20 @@ class _Wrapper(Estimator):
     def category_inputs(self) -> list[int]:
         return self.inner.category_inputs()
 
+    def known_categories(self) -> dict[int, list[Any]]:
+        return self.inner.known_categories()
+
     def spelling(self, column: Any) -> str:
         return self.inner.spelling(column)
+
+    def decisions_from(self, scores: np.ndarray) -> np.ndarray:
+        return self.inner.decisions_from(scores)
 
     def positions(self, X: Any) -> list[int]:
         return self.inner.positions(X)
 
-    def _inputs(self, X: Any) -> Any:
-        return self.inner._inputs(X)
+    def inputs(self, X: Any) -> Any:
+        return self.inner.inputs(X)
 
     def _raw(self, inputs: Any) -> np.ndarray:
         return self.inner.raw(inputs)
@@ -72,9 +80,18 @@ class Thresholded(_Wrapper):
         Detector.__init__(self, model, inner.classes, inner.width, inner.names)
         self.inner, self.finds_outliers = inner, False
 
+    def decisions_from(self, scores: np.ndarray) -> np.ndarray:
+        method, positive, threshold = self._rule()
+        if method == "decision_function" and self.gives_probabilities:
+            threshold = float(expit(threshold))
+        return np.where(scores[:, positive] >= threshold, positive, 1 - positive)
+
     def _link(self, form: Form) -> Link:
-        model = self.model
-        method = model.response_method
+        method, positive, threshold = self._rule()
+        return Decided(form.link, positive, self._response_under(form, method, positive, threshold))
+
+    def _rule(self) -> tuple[str, int, float]:
+        model, method = self.model, self.model.response_method
         if method == "auto":
             method = "predict_proba" if self.inner.gives_probabilities else "decision_function"
         if hasattr(model, "best_threshold_"):
@@ -83,8 +100,7 @@ class Thresholded(_Wrapper):
             threshold, label = model.threshold, model.pos_label
         if isinstance(threshold, str):
             threshold = 0.5 if method == "predict_proba" else 0.0
-        positive = 1 if label is None else self.classes.index(label)
-        return Decided(form.link, positive, self._response_under(form, method, positive, float(threshold)))
+        return method, 1 if label is None else self.classes.index(label), float(threshold)
 
 
 class Calibrated(_Wrapper):
@@ -138,21 +154,30 @@ class Pipeline(Estimator):
     def category_inputs(self) -> list[int]:
         return [] if self.steps else self.inner.category_inputs()
 
+    def known_categories(self) -> dict[int, list[Any]]:
+        known = encoded_categories(self.steps) if self.steps else self.inner.known_categories()
+        if isinstance(self.first, ColumnTransformer) and self.names:
+            return {self.names.index(self.first.feature_names_in_[j]): each for j, each in known.items()}
+        return known
+
     def spelling(self, column: Any) -> str:
         return str(column) if self.steps else self.inner.spelling(column)
 
-    def _inputs(self, X: Any) -> Any:
+    def inputs(self, X: Any) -> Any:
         if not self.steps:
-            return self.inner._inputs(X)
+            return self.inner.inputs(X)
         if isinstance(self.first, ColumnTransformer) and self.names and not hasattr(X, "tocsr"):
             if isinstance(X, pd.DataFrame) and not self._is_unnamed(X):
-                return super()._inputs(X)
+                return super().inputs(X)
             self.positions(X)
             return pd.DataFrame(X).set_axis(self.first.feature_names_in_, axis=1).infer_objects()
-        return super()._inputs(X)
+        return super().inputs(X)
+
+    def decisions_from(self, scores: np.ndarray) -> np.ndarray:
+        return self.inner.decisions_from(scores)
 
     def last_stage(self, X: Any) -> tuple[Detector, Any]:
-        with self._explaining_errors(inputs := self._inputs(X)):
+        with self._explaining_errors(inputs := self.inputs(X)):
             for step in self.steps:
                 inputs = step.transform(inputs)
         return self.inner, inputs
@@ -162,7 +187,7 @@ class Pipeline(Estimator):
         return final.raw(inputs)
 
     def _read(self, table: Table, inputs: list[Signal]) -> Form:
-        sample = self._inputs(table.take(np.arange(min(len(table), 1))).source)
+        sample = self.inputs(table.take(np.arange(min(len(table), 1))).source)
         for step in self.steps:
             inputs, sample = follow(step, inputs, sample)
         return self.inner.read(Table.of(sample), inputs)

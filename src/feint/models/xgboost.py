@@ -51,8 +51,13 @@ class XGBoost(Detector):
     def category_inputs(self) -> list[int]:
         return [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
 
-    def _inputs(self, X: Any) -> Any:
-        inputs = super()._inputs(X)
+    def known_categories(self) -> dict[int, list[Any]]:
+        stored = self._json.get("cats", {}).get("enc") if self.category_inputs() else None
+        known = {j: _stored_categories(stored[j]) for j in self.category_inputs()} if stored else {}
+        return {j: categories for j, categories in known.items() if categories}
+
+    def inputs(self, X: Any) -> Any:
+        inputs = super().inputs(X)
         if self.names is None and isinstance(inputs, pd.DataFrame):
             return inputs.set_axis(range(inputs.shape[1]), axis=1)  # XGBoost refuses names with brackets
         return inputs
@@ -200,12 +205,21 @@ def _subsets(saved: _Saved, roots: np.ndarray, left: np.ndarray) -> dict[int, np
     }
 
 
-def _categories(stored: dict[str, Any], own: tuple[Any, ...], column: Any) -> Any:
+def _stored_categories(stored: dict[str, Any]) -> list[Any] | None:
     if "offsets" not in stored:
         return stored["values"]
-    text, offsets = np.array(stored["values"], dtype=np.int64).astype(np.uint8).tobytes(), stored["offsets"]
-    if text.isascii():
-        return [text[start:end].decode() for start, end in pairwise(offsets)]
+    text = _stored_bytes(stored)
+    return [text[start:end].decode() for start, end in pairwise(stored["offsets"])] if text.isascii() else None
+
+
+def _stored_bytes(stored: dict[str, Any]) -> bytes:
+    return np.array(stored["values"], dtype=np.int64).astype(np.uint8).tobytes()
+
+
+def _categories(stored: dict[str, Any], own: tuple[Any, ...], column: Any) -> Any:
+    if (known := _stored_categories(stored)) is not None:
+        return known
+    text, offsets = _stored_bytes(stored), stored["offsets"]
     # XGBoost counts characters but stores bytes, which garbles every name after one that is not ASCII.
     names = [str(name) for name in own]
     if np.cumsum([0, *map(len, names)]).tolist() == offsets and "".join(names).encode().startswith(text):

@@ -19,7 +19,12 @@ def render(record: Record) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"percent": wording.percent, "amount": wording.amount, "counted": wording.counted}
+    pages.filters |= {
+        "percent": wording.percent,
+        "amount": wording.amount,
+        "counted": wording.counted,
+        "cost": wording.cost,
+    }
     return pages.get_template("report.html").render(
         record=record,
         evasion=record.evasion,
@@ -41,6 +46,10 @@ def _charts(record: Record) -> dict[str, Markup]:
         plots.detection_curve, lower=np.array(rows.lower), upper=np.array(rows.upper), budget=figures.get("budget")
     )
     charts = {"detection": (detection, 8.6, 3.5), "detection_narrow": (detection, 4.0, 3.4)}
+    rungs = record.evasion.ladder.rungs if record.evasion.ladder else []
+    if any(0 < cost < np.inf for rung in rungs for cost in rung.costs):
+        queries = partial(plots.query_curves, rungs=rungs)
+        charts |= {"queries": (queries, 8.6, 2.6), "queries_narrow": (queries, 4.0, 2.8)}
     if curves:
         recall, rate, benign = 1 - figures["missed"], figures["false_positive_rate"], figures["benign_rows"]
         flagged = recall * figures["rows"] + rate * benign

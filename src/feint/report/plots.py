@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from feint.core.limits import ROUNDING
-from feint.core.record import Curves
+from feint.core.record import Curves, Rung
 from feint.report.wording import amount, percent
 
 SAFE, EVADED, OPEN, INK, MUTED, GRID = "#14796b", "#c8431f", "#e3b341", "#1c2530", "#5b6773", "#e4e8ec"
@@ -76,6 +76,22 @@ def detection_curve(ax: Axes, lower: np.ndarray, upper: np.ndarray, budget: floa
         borderpad=0,
         fontsize=9,
     )
+
+
+def query_curves(ax: Axes, rungs: list[Rung]) -> None:
+    for rung in rungs:
+        if rung.queries:
+            colour = {"scores": EVADED, "decisions": INK}[rung.access]
+            ax.step(rung.queries, rung.costs, where="post", color=colour, linewidth=1.8, label=f"With {rung.access}")
+        elif rung.access == "model" and 0 < rung.median_cost < np.inf:
+            ax.axhline(rung.median_cost, color=SAFE, linewidth=1.4, linestyle=(0, (4, 3)), label="With the model")
+    ax.set(xscale="log", yscale="log", xlabel="Queries for each row", ylabel="Median cost")
+    _style(ax)
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.divide(*ax.get_ylim()) > 0.005 else (1,)))
+    ax.yaxis.set_minor_locator(NullLocator())
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
+    ax.legend(frameon=False, fontsize=9)
 
 
 def roc_curve(ax: Axes, curves: Curves, benign: int, false_positive_rate: float, recall: float) -> None:

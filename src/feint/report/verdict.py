@@ -21,9 +21,10 @@ def context(record: Record) -> list[str]:
     figures, sentences = record.summary["evasion"], []
     if "median_cost" in figures and math.isfinite(figures["median_cost"]):
         cost, least = amount(figures["median_cost"]), amount(figures["median_cost_lower"])
+        proof = f", and provably not under {least}" * (figures["median_cost_lower"] > 0)
         sentences.append(f"The median caught row evades at a cost of {cost}.")
-        if cost != least:
-            sentences[-1] = f"The median caught row evades at a cost of at most {cost}, and provably not under {least}."
+        if figures["median_cost_lower"] < figures["median_cost"] * (1 - 1e-3):
+            sentences[-1] = f"The median caught row evades at a cost of at most {cost}{proof}."
     if "false_positive_rate" in figures:
         flagged = percent(figures["false_positive_rate"]) if figures["false_positive_rate"] else "none"
         sentences.append(f"The detector flags {flagged} of {counted(figures['benign_rows'], 'benign row')}.")
@@ -63,7 +64,7 @@ def _at_budget(figures: dict[str, Any]) -> str:
         clauses.append(
             f"{percent(undecided)} {'remain undecided' if safe else 'are undecided, with no proof that they are safe'}"
         )
-    return f"{opening} {'; '.join(clauses)}."
+    return f"{opening}{',' * (not more)} {'; '.join(clauses)}."
 
 
 def _without_budget(record: Record) -> str:

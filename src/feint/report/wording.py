@@ -19,6 +19,10 @@ def amount(number: float, digits: int = 3) -> str:
     return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
 
 
+def cost(number: float) -> str:
+    return "none found" if math.isinf(number) else amount(number)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

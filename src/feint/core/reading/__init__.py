@@ -1,9 +1,9 @@
 """Reads a labelled table from a file, as people save one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -13,19 +13,20 @@ from feint.core.extras import require
 from feint.core.reading.arrays import read_numpy, read_svmlight
 from feint.core.reading.delimited import read_delimited
 from feint.core.reading.layout import HEADER_LINES, Dialect, find_header, tidy
-from feint.core.spelling import match, plain
+from feint.core.spelling import match, one_spelling, plain
 
 __all__ = ["Dialect", "Labelled", "read_labelled"]
 
 MOST_BYTES = 4 * 2**30
 
-_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
+_COMPRESSIONS = (".gz", ".gzip", ".bz2", ".xz", ".zip", ".snappy")
 
 
 @dataclass(frozen=True)
 class Labelled:
     X: Any  # a DataFrame, or for files without column names an array or a sparse matrix
     y: np.ndarray
+    cells: Callable[[], pd.DataFrame] | None = None  # for a text file: X as it is written
 
 
 def read_labelled(path: Path, label: str, dialect: Dialect) -> Labelled:
@@ -34,19 +35,24 @@ def read_labelled(path: Path, label: str, dialect: Dialect) -> Labelled:
     if path.stat().st_size > MOST_BYTES:
         raise DataError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB. Audit a sample of its rows.")
     kind = Path(path.stem).suffix.lower() if path.suffix.lower() in _COMPRESSIONS else path.suffix.lower()
+    cells = None
     try:
         if kind in (".npy", ".npz"):
-            return Labelled(*read_numpy(path, label))
+            X, y = read_numpy(path, label)
+            return Labelled(X, (y.astype(str) if y.dtype.kind == "S" else y).reshape(len(y), -1).squeeze(axis=1))
         if kind in (".svm", ".svmlight", ".libsvm"):
             return Labelled(*read_svmlight(path))
         if kind in (".parquet", ".pq"):
             require("pyarrow", "parquet", "Reading Parquet")
             table = pd.read_parquet(path)
+            table = table.reset_index(drop=not any(table.index.names))
+        elif kind == ".xlsx":
+            table = _read_workbook(path, label, dialect)
         else:
-            table = _read_workbook(path, label, dialect) if kind == ".xlsx" else read_delimited(path, label, dialect)
+            table, cells = read_delimited(path, label, dialect)
     except FeintError as error:
         raise DataError(f"{path}: {error}") from None
-    except (OSError, ValueError, EOFError, BadZipFile) as error:
+    except Exception as error:  # each format and compression has its own errors for a damaged file
         reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise DataError(
             f"Cannot read {path}: {reason}. Check that it is whole, and of the kind its name says."
@@ -56,7 +62,15 @@ def read_labelled(path: Path, label: str, dialect: Dialect) -> Labelled:
         raise DataError(f"{path} has no label column {label!r}. {suggestion(label, table.columns)}")
     if len(table) == 0:
         raise DataError(f"{path} has a header but no rows. Add some.")
-    return Labelled(table.drop(columns=column), _one_spelling(table[column]))
+    labels, X = table[column].astype(object), table.drop(columns=column).reset_index(drop=True)
+    if cells is None:
+        return Labelled(X, one_spelling(labels.to_numpy()))
+    if labels.isna().any():  # a class may be called None, which elsewhere marks a blank
+        written = cells()[column].str.strip()
+        labels = labels.mask(
+            labels.isna() & (written.str.casefold() == "none") & ~written.isin(dialect.missing), written
+        )
+    return Labelled(X, one_spelling(labels.to_numpy()), lambda: cells().drop(columns=column))
 
 
 def _read_workbook(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
@@ -72,13 +86,4 @@ def _read_workbook(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
         sheet = sheets[0] if sheets else book.sheet_names[0]
         line = find_header(rows[sheet], label)
         table = pd.read_excel(book, sheet, header=line, na_values=list(dialect.missing), dtype_backend="numpy_nullable")
-    return tidy(table, rows[sheet][line] if rows[sheet] else [], dialect)
-
-
-def _one_spelling(labels: pd.Series) -> np.ndarray:
-    """ "Spam" and "spam " are one class, spelt as most rows spell it."""
-    spellings: dict[str, Any] = {}
-    for value in labels.value_counts().index.tolist():
-        spellings.setdefault(plain(value), value)
-    usual = {value: spellings[plain(value)] for value in labels.dropna().unique().tolist()}
-    return np.array([usual.get(value) for value in labels.tolist()], dtype=object)
+    return tidy(table, rows[sheet][line] if rows[sheet] else [], dialect)[0]

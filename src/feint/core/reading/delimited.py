@@ -3,8 +3,9 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,7 +21,9 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _GROUPS = {".": ",' \u00a0\u202f", ",": ".' \u00a0\u202f"}  # what may part thousands, by decimal mark
 
 
-def read_delimited(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
+def read_delimited(path: Path, label: str, dialect: Dialect) -> tuple[pd.DataFrame, Callable[[], pd.DataFrame]]:
+    """The table, and a function that gives its cells as they are written."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     try:
         with _opened(path, dialect) as file:
             lines = list(islice(file, HEADER_LINES))
@@ -33,7 +36,11 @@ def read_delimited(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
         table = _parse(path, dialect, line, dtype_backend="numpy_nullable", **options)
         if table.iloc[:, -1].isna().any():
             _check_row_lengths(path, dialect, line, header, separator)
-        if separator == ";" or dialect.decimal or any(_hides_numbers(column) for _, column in table.items()):
+        if (
+            separator == ";"
+            or dialect.decimal
+            or any(_hides_numbers(column, separator) and dialect.may_be_numeric(name) for name, column in table.items())
+        ):
             table = _plain_numbers(_parse(path, dialect, line, dtype="string", **options), separator, dialect)
     except UnicodeError:
         raise DataError(
@@ -46,7 +53,14 @@ def read_delimited(path: Path, label: str, dialect: Dialect) -> pd.DataFrame:
         if not isinstance(error, csv.Error):
             _check_row_lengths(path, dialect, line, header, separator)
         raise DataError(f"It is not a well-formed table: {str(error).strip()}. Look for a stray quote.") from None
-    return tidy(table, header, dialect)
+    table, kept = tidy(table, header, dialect)
+
+    @cache
+    def cells() -> pd.DataFrame:
+        written = _parse(path, dialect, line, sep=separator, dtype=object, na_filter=False, skipinitialspace=False)
+        return written.iloc[table.index, kept].set_axis(table.columns, axis=1)
+
+    return table, cells
 
 
 @contextmanager
@@ -71,7 +85,7 @@ def _parse(path: Path, dialect: Dialect, line: int, **options: Any) -> pd.DataFr
     with _opened(path, dialect) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
         for _ in range(line):
             file.readline()
-        return pd.read_csv(file, index_col=False, skipinitialspace=True, low_memory=False, **options)
+        return pd.read_csv(file, **{"index_col": False, "skipinitialspace": True, "low_memory": False, **options})
 
 
 def _check_row_lengths(path: Path, dialect: Dialect, line: int, header: list[str], separator: str) -> None:
@@ -87,13 +101,15 @@ def _check_row_lengths(path: Path, dialect: Dialect, line: int, header: list[str
                 )
 
 
-def _hides_numbers(column: pd.Series) -> bool:
-    return column.dtype.kind == "O" and _is_numeric(column.dropna().head(200).astype("string").str.strip())
+def _hides_numbers(column: pd.Series, separator: str) -> bool:
+    return column.dtype.kind == "O" and _is_numeric(column.dropna().head(200).astype("string").str.strip(), separator)
 
 
-def _is_numeric(text: pd.Series) -> bool:
-    """Whether all of a column is numbers, written with either decimal mark."""
-    text = text[text != ""]
+def _is_numeric(text: pd.Series, separator: str) -> bool:
+    """Whether all of a column is numbers, written with either decimal mark. IP addresses are not."""
+    text = text[(text != "") & ~text.str.fullmatch("(?i)[-+]?inf(inity)?")]
+    if separator == "," and (text.str.count(r"\.") > 2).any():
+        return False
     return len(text) > 0 and bool((_fits(text, ".") | _fits(text, ",")).all())
 
 
@@ -105,7 +121,11 @@ def _fits(text: pd.Series, mark: str) -> pd.Series:
 def _plain_numbers(table: pd.DataFrame, separator: str, dialect: Dialect) -> pd.DataFrame:
     """Rewrite the numeric columns with a decimal point, once the whole file agrees on what its marks mean."""
     text = {name: column.str.strip() for name, column in table.items()}
-    numeric = {name: column for name, column in text.items() if _is_numeric(column.dropna())}
+    numeric = {
+        name: column
+        for name, column in text.items()
+        if _is_numeric(column.dropna(), separator) and dialect.may_be_numeric(name)
+    }
     values = pd.concat([pd.Series([], dtype="string"), *numeric.values()]).dropna().drop_duplicates()
     marked = values[values.str.contains("[.,]")]
     marks = [mark for mark in ([dialect.decimal] if dialect.decimal else ".,") if _fits(marked, mark).all()]

@@ -1,6 +1,7 @@
 """Finds the table in a sheet of cells, and gives its columns the types that a clean file would."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +21,16 @@ class Dialect:
     encoding: str = "utf-8-sig"
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    numbers: Sequence[str] | None = None  # the only columns that may be numbers with marks in them, if known
+    text: Sequence[str] = ()  # columns that are not
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise DataError(f"The decimal mark must be a point or a comma, not {self.decimal!r}.")
+
+    def may_be_numeric(self, column: str) -> bool:
+        wanted = self.numbers is None or plain(column) in map(plain, self.numbers)
+        return wanted and plain(column) not in map(plain, self.text)
 
 
 def find_header(rows: list[list[str]], label: str) -> int:
@@ -34,20 +41,21 @@ def find_header(rows: list[list[str]], label: str) -> int:
     return (named or wide or [0])[0]
 
 
-def tidy(table: pd.DataFrame, header: list[str], dialect: Dialect) -> pd.DataFrame:
-    """Drop empty rows and columns, trim spaces, and return to NumPy's dtypes."""
+def tidy(table: pd.DataFrame, header: list[str], dialect: Dialect) -> tuple[pd.DataFrame, list[int]]:
+    """Drop empty rows and columns, trim spaces, and return to NumPy's dtypes. Also returns the columns kept."""
     names = [name.strip() for name in header]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise DataError(f"The header names {listing(repeated)} more than once. Rename or remove the repeats.")
-    columns = {}
-    for name, (own, column) in zip(names + [""] * table.shape[1], table.items(), strict=False):
+    columns, kept = {}, []
+    for j, (name, (own, column)) in enumerate(zip(names + [""] * table.shape[1], table.items(), strict=False)):
         if column.dtype.kind == "O":
             column = column.astype("string").str.strip()
             column = column.mask(column.isin(["", *dialect.missing]))
         if name or column.notna().any():
             columns[name or own] = column
-    table = pd.DataFrame(columns).dropna(how="all").reset_index(drop=True)
-    return pd.DataFrame({name: _narrow(column) for name, column in table.items()})
+            kept.append(j)
+    table = pd.DataFrame(columns).dropna(how="all")
+    return pd.DataFrame({name: _narrow(column) for name, column in table.items()}), kept
 
 
 def _narrow(column: pd.Series) -> pd.Series:
@@ -58,7 +66,7 @@ def _narrow(column: pd.Series) -> pd.Series:
             flags = column.str.casefold().map({"true": True, "false": False})
             if flags.notna().all():
                 return flags.astype(bool)
-            return pd.Series(column.to_numpy(dtype=object, na_value=np.nan))
+            return pd.Series(column.to_numpy(dtype=object, na_value=np.nan), index=column.index)
     if column.dtype.kind in "mM":
         return column
     return column.astype(np.float64 if column.isna().any() else getattr(column.dtype, "numpy_dtype", column.dtype))

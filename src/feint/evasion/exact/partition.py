@@ -164,6 +164,8 @@ def _more_levels(form: Form, limits: Limits, column: int, signals: list[Signal],
     known = [category for signal in signals for category in signal.categories or ()]
     numeric = all(isinstance(level, int | float) for level in levels + known)
     if all(signal.categories is not None for signal in signals):
+        if all(isinstance(level, bool) for level in levels + known):
+            return [False, True]
         return [*known, max(levels + known, default=0) + 1 if numeric else UNSEEN]
     if column in limits.values or not (limits.rises[column] or np.isfinite(limits.missing_cost[column])):
         return known

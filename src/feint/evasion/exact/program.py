@@ -80,15 +80,19 @@ class Program:
             (np.arange(self.features), self.totals, -1),
         )
 
-    def add_rule(self, weights: np.ndarray, most: float) -> None:
-        """The features' values, weighted, sum to at most this, unless one of them is blank."""
+    def add_rule(self, weights: np.ndarray, slack: float) -> None:
+        """The features' changes, weighted, sum to at most `slack`, unless one of them is blanked."""
         weight, near = weights[self.feature], self.moves.near[self.move]
-        value, slide = weight * np.nan_to_num(near), weight * self.moves.direction[self.move] * self.stride
-        waiver = np.abs(value).sum() + (np.abs(slide) * self.highest[1]).sum() + abs(most)
-        self._require_whole(weight != 0)
-        self.constrain(
-            1, -np.inf, most, (0, self.takes, value - waiver * (np.isnan(near) & (weight != 0))), (0, self.goes, slide)
-        )
+        with np.errstate(invalid="ignore"):
+            change = weight * np.nan_to_num(near - self.moves.near[self.moves.start[self.feature]], posinf=0, neginf=0)
+        slide = weight * self.moves.direction[self.move] * self.stride * (self.highest[1] > 0)
+        change -= (np.abs(change).sum() + np.abs(slide) @ self.highest[1]) * (np.isnan(near) & (weight != 0))
+        sizes = np.abs(np.append(change, slide))
+        if sizes.any():
+            # The solver's tolerances are absolute, so the smallest term is brought to 1 if the largest allows.
+            unit = max(sizes[sizes > 0].min(), sizes.max() / 1e7) / 10
+            self._require_whole(weight != 0)
+            self.constrain(1, -np.inf, slack / unit, (0, self.takes, change / unit), (0, self.goes, slide / unit))
 
     def add_line(self, lines: Lines, residuals: np.ndarray, need: float) -> None:
         """A linear score must fall by `need`."""
@@ -160,8 +164,8 @@ class Program:
         outcome = milp(
             objective, integrality=whole, bounds=Bounds(0, highest), constraints=constraints, options=options
         )
-        if outcome.status == _INFEASIBLE:
-            return Solution(math.inf)
+        if outcome.status == _INFEASIBLE:  # which is also SciPy's status for a model that HiGHS rejects
+            return Solution(math.inf if "HiGHS Status 8" in outcome.message else 0)
         bound = outcome.get("mip_dual_bound") if whole.any() else outcome.fun if outcome.status == _OPTIMAL else 0
         bound = max(((bound or 0) - _TOLERANCE) * (1 - 1e-7), 0)
         lower = (math.sqrt(bound) if self.norm == "l2" else bound) * self.scale

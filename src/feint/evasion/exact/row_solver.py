@@ -16,6 +16,7 @@ from feint.evasion.trees.restriction import reachable
 from feint.evasion.trees.scoring import score_cells
 
 _ATTEMPTS, _EXCLUSIONS = 60, 12
+_FURTHEST = 1e4  # times the values in play; much beyond that, the solver cannot tell a move from none
 _NORM_ORDERS = {"l0": 1, "l1": 1, "l2": 2, "linf": np.inf}
 
 
@@ -40,16 +41,22 @@ class RowSolver:
         self.moves = moves = moves_of_row(target.cells, target.values[self.i])
         self.feature = np.repeat(np.arange(len(moves.start) - 1), np.diff(moves.start))
         self.cost, self.rate, self.room = (each[: len(self.feature)] for each in (moves.cost, moves.rate, moves.room))
-        self.rules = limits.rules[:, target.partition.columns]
-        self.allowed = limits.rule_excess(target.job.numbers(target.rows[self.i : self.i + 1]))[0] - limits.rules[:, -1]
+        (values,), (noise,) = limits.rule_values(target.job.numbers(target.rows[self.i : self.i + 1]))
+        binding = ~np.isnan(values)
+        self.rules = limits.rules[binding][:, target.partition.columns]
+        self.slack = (np.maximum(-values, 0) + noise / 4)[binding]
+        self.steps = limits.step[target.partition.columns]
         self.valued = self.rules[:, self.feature].any(axis=0) | (self.trees is None)
         self.order = _NORM_ORDERS[limits.threat.norm]
-        useful = self._useful_room()
-        # A linear model's free moves have no end, so cutting them short forfeits the proof.
-        self.complete = self.trees is not None or not ((self.rate == 0) & (self.room > useful)).any()
-        self.room = np.where(
-            self.valued, np.where((self.rate > 0) & (self.trees is None), self.room, np.minimum(self.room, useful)), 0
-        )
+        self.cost = np.nan_to_num(self.cost, nan=np.inf, posinf=np.inf)
+        self.room = np.where(self.valued, self.room, 0)
+        # A cost limit ends a move that has a price. A free one must be cut short, which is sure to lose nothing
+        # only under rules of plain sums and differences.
+        useful, size = self._useful_room()
+        plain = np.isin(self.rules, [-1, 0, 1]).all() and np.isin(self.steps[self.rules.any(axis=0)], [0, 1]).all()
+        enough = self.trees is not None and plain and (useful <= _FURTHEST * size).all()
+        cut = np.where(enough | (self.rate == 0), np.minimum(useful if enough else np.inf, _FURTHEST * size), np.inf)
+        self.complete, self.room = enough or not (self.room > cut).any(), np.minimum(self.room, cut)
 
     def run(self) -> None:
         job = self.target.job
@@ -57,7 +64,13 @@ class RowSolver:
         dearest = np.maximum.reduceat(np.nan_to_num(self.cost + self.rate * self.room, posinf=0), self.moves.start[:-1])
         ceiling = float(np.linalg.norm(np.append(dearest, 0), self.order)) * (1 + 1e-9)
         top = min(ceiling, self.target.budget ** (1 / self.target.power), job.upper[self.row])
-        cutoff = min(top, 1.5 * known if known > 0 else 1.0 if self.trees is None else top)
+        if ceiling > 1e20:  # some move has no end, so the search must give up somewhere
+            top = min(
+                top,
+                _FURTHEST
+                * max(known, float(np.nan_to_num(self.cost + self.rate * self._useful_room()[1], posinf=0).max())),
+            )
+        cutoff = min(top, 1.5 * known if known > 0 else 1.0 if ceiling > 1e20 else top)
         hopeful = True
         for _ in range(_ATTEMPTS):
             solution = self._program(cutoff, hopeful).solve(self.nodes, deadline)
@@ -124,11 +137,9 @@ class RowSolver:
             room = np.fmin(
                 self.room, np.where(self.rate > 0, np.maximum(cutoff * (1 + 1e-12) - self.cost, 0) / self.rate, np.inf)
             )
-        program = Program(
-            self.moves, usable, room, target.job.limits.step[target.partition.columns], target.job.threat.norm
-        )
-        for weights, most in zip(self.rules, self.allowed, strict=True):
-            program.add_rule(weights, most)
+        program = Program(self.moves, usable, room, self.steps, target.job.threat.norm)
+        for weights, slack in zip(self.rules, self.slack, strict=True):
+            program.add_rule(weights, slack)
         for costs in (
             [np.full(program.features, cutoff / 4**k) for k in range(4)] + self.tangents if self.order == 2 else ()
         ):
@@ -156,13 +167,12 @@ class RowSolver:
             program.add_line(target.model.lines(plus, minus, hopeful), residuals[:, plus] - residuals[:, minus], need)
         return program
 
-    def _useful_room(self) -> np.ndarray:
-        """By move: further than any rule could push it, even through a chain of all the others."""
-        near = np.abs(np.nan_to_num(self.moves.near[: len(self.feature)]))
-        size, weights = np.maximum.reduceat(near, self.moves.start[:-1]) + 1, np.abs(self.rules)
-        if self.trees is None:
-            return 1e4 * size[self.feature]
+    def _useful_room(self) -> tuple[np.ndarray, np.ndarray]:
+        """By move: further than a chain of all the rules could push it, and the size of the values in play."""
+        near = np.abs(np.nan_to_num(self.moves.near[: len(self.feature)], posinf=0, neginf=0))
+        sizes, weights = np.maximum.reduceat(near, self.moves.start[:-1]) + 1, np.abs(self.rules)
+        ruled = weights.any(axis=0)
+        sizes = pushed = np.where(ruled, sizes[ruled].max(initial=0), sizes)
         for _ in weights:
-            pushed = (weights @ size + np.abs(self.allowed))[:, None] / np.where(weights > 0, weights, np.inf)
-            size = np.maximum(size, pushed.max(axis=0))
-        return 2 * size[self.feature]
+            pushed = np.maximum(pushed, ((weights @ pushed + self.slack)[:, None] * (weights > 0)).max(axis=0))
+        return 2 * pushed[self.feature], sizes[self.feature]

@@ -5,7 +5,7 @@ A plain number needs one view. Where a cell counts as missing, one view has it f
 Each subset of categories, and each further input made from the column, gets a view of its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -91,6 +91,15 @@ class Grid:
             for output in np.unique(self.output)
         )
         return max(unit * float(sums.sum()) * float(np.exp(unit * len(sums))) for sums in partial_sums)
+
+    def counting_depth(self) -> "Grid":
+        """The same trees, with one sum: the number of splits that a row passes."""
+        depth, level = np.zeros((len(self.cut), 1)), self.ensemble.roots
+        while len(level := level[~self.is_leaf[level]]):
+            depth[self.children[level]] = depth[level, None] + 1
+            level = self.children[level].ravel()
+        counting = replace(self.ensemble, values=depth, start=np.zeros(1), output=None, divisor=1.0, dtype=np.float64)
+        return replace(self, ensemble=counting)
 
     def trees(self, boundary: Boundary | None = None) -> Trees:
         model = self.ensemble

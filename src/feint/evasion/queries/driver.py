@@ -1,0 +1,140 @@
+"""Runs one generator for each row, and puts all their candidates to the model in one call."""
+
+import math
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from feint.core.errors import ModelError
+from feint.core.labels import read_labels
+from feint.core.limits import within
+from feint.core.table import Table
+from feint.evasion.job import Job
+from feint.evasion.queries.judging import hand_in
+from feint.evasion.queries.oracle import Oracle
+from feint.evasion.queries.seat import Asking, Reply, Seat
+from feint.evasion.queries.space import Space
+
+DEFAULT_QUERIES = 2000
+_LIVE_VALUES, _MOST_LIVE, _CALL_VALUES = 20_000, 256, 400_000
+_REFERENCE_ROWS = 500
+_UNSENT = 10  # times its queries that an attack may propose in vain, since illegal candidates are not counted
+
+
+@dataclass
+class _Live:
+    row: int
+    seat: Seat
+    asking: Asking
+    deadline: float
+    wanted: np.ndarray | None = None
+    proposed: int = 0
+
+    def advance(self, reply: Reply | None) -> None:
+        try:
+            self.wanted = next(self.asking) if reply is None else self.asking.send(reply)
+        except StopIteration:
+            self.wanted = None
+
+
+def space_of(job: Job) -> Space:
+    """The job's table gains the reference rows' categories."""
+    reference = np.empty((0, len(job.table.names)))
+    if job.reference is None and job.train is not None:
+        places = pd.Index(job.detector.classes, dtype=object).get_indexer(
+            read_labels(job.train[1], np.shape(job.train[0])[0])
+        )
+        job.reference = Table.of(job.train[0]).take(np.flatnonzero(job.goal.met(places, job.goal.leave[0])))
+    if job.reference is not None and len(job.reference):
+        rows = np.sort(np.random.default_rng(job.seed).permutation(len(job.reference))[:_REFERENCE_ROWS])
+        table, reference = job.table.align(job.reference.take(rows))
+        job.limits = job.limits.with_levels(table.levels)
+    return Space(job.limits, reference)
+
+
+def seat_of(job: Job, space: Space, row: int, queries: int) -> Seat:
+    """Its draws depend on the seed, the attack and the row's values, and so not on which rows run beside it."""
+    numbers = job.table.numbers[row]
+    random = np.random.default_rng([job.seed, zlib.crc32(job.method.encode()), zlib.crc32(numbers[space.ordered])])
+    return Seat(space, space.frame(numbers), random, queries)
+
+
+def drive(job: Job, search: Callable[[Seat], Asking], scores: bool) -> None:
+    """Run a search on every open row. If the model fails, what was found is kept before the error goes on."""
+    space, waiting, live = space_of(job), deque(job.open_rows.tolist()), list[_Live]()
+    oracle, done = Oracle(job, scores), dict[int, Seat]()
+    room = 1 if job.sequential else min(max(_LIVE_VALUES // max(len(job.table.names), 1), 4), _MOST_LIVE)
+    cap = DEFAULT_QUERIES if job.queries is None else job.queries
+    try:
+        while waiting or live:
+            while waiting and len(live) < room:
+                row = waiting.popleft()
+                seat = seat_of(job, space, row, cap - int(job.queries_used[row]))
+                # Rows take turns, so each row's time is its share of the time of all that run with it.
+                seconds = (job.seconds or math.inf) * min(room, len(waiting) + len(live) + 1)
+                live.append(_Live(row, seat, search(seat), time.monotonic() + seconds))
+                if seat.queries > 0 and seat.can_change:
+                    live[-1].advance(None)
+            for call in _calls([each for each in live if each.wanted is not None]):
+                _ask(job, space, oracle, call)
+            finished = {each.row: each.seat for each in live if each.wanted is None}
+            live, done = [each for each in live if each.wanted is not None], done | finished
+            job.progress(len(finished))
+            if len(done) >= room or not (live or waiting):
+                hand_in(job, done, scores)
+                done = {}
+    except ModelError:
+        hand_in(job, done | {each.row: each.seat for each in live}, scores, replay=False)
+        raise
+
+
+def _calls(asking: list[_Live]) -> list[list[_Live]]:
+    calls: list[list[_Live]] = []
+    values = _CALL_VALUES
+    for each in asking:
+        if values >= _CALL_VALUES:
+            calls, values = [*calls, []], 0
+        calls[-1].append(each)
+        values += np.size(each.wanted)
+    return calls
+
+
+def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
+    wanted = [each.wanted[: each.seat.queries - each.seat.used] for each in call]  # type: ignore[index]
+    counts = [len(points) for points in wanted]
+    owners, frames = np.repeat(np.arange(len(call)), counts), np.array([each.seat.frame for each in call])
+    rows, before = np.array([each.row for each in call])[owners], frames[:, 0].take(owners, axis=0)
+    points, sent = space.project(np.concatenate(wanted), owners, frames), np.ones(len(rows), dtype=bool)
+    if len(job.limits.rules):
+        points = space.mend_rules(points, owners, frames)
+        sent &= job.limits.keeps_rules(before, points)
+    if job.threat.valid is not None:
+        sent &= job.threat.is_valid(job.table.export(job.table.rebuild(rows, points)))
+    evades, margins, costs = (
+        np.zeros(len(rows), dtype=bool),
+        np.full(len(rows), np.inf),
+        job.limits.cost(before, points),
+    )
+    if sent.all():
+        evades, margins = oracle.ask(rows, points)
+    elif sent.any():
+        evades[sent], margins[sent] = oracle.ask(rows[sent], points[sent])
+    start, now, budget, offers = 0, time.monotonic(), job.threat.budget, np.where(evades, costs, np.inf)
+    for each, count in zip(call, counts, strict=True):
+        seat, part, start = each.seat, slice(start, start + count), start + count
+        seat.used, each.proposed = seat.used + int(np.count_nonzero(sent[part])), each.proposed + max(count, 1)
+        if count and offers[cheapest := part.start + offers[part].argmin()] < seat.cost:
+            seat.cost = float(offers[cheapest])
+            seat.finds.append((seat.used, seat.cost, points[cheapest].copy()))
+            if len(seat.finds) > 2 and seat.finds[-3][1] < 1.05 * seat.cost:
+                del seat.finds[-2]
+        enough = seat.cost == 0 or (budget is not None and job.repeats in (None, 1) and within(seat.cost, budget))
+        if enough or count < np.shape(each.wanted)[0] or each.proposed > _UNSENT * seat.queries or now > each.deadline:
+            each.wanted = None
+        else:
+            each.advance(Reply(points[part], costs[part], evades[part], margins[part]))

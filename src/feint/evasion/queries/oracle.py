@@ -1,0 +1,47 @@
+"""The model as an attacker meets it: one answer for each query, and only the kind that their access grants."""
+
+import numpy as np
+
+from feint.evasion.job import Job
+
+_FLOOR = 1e-7  # under this a probability is as good as none
+
+
+class Oracle:
+    def __init__(self, job: Job, scores: bool) -> None:
+        self.job, self.scores = job, scores
+
+    def ask(self, rows: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each point evades in its row's place, and its margin."""
+        job, goal = self.job, self.job.goal
+        if job.sequential and len(rows) > 1:
+            answers = [self.ask(rows[i : i + 1], points[i : i + 1]) for i in range(len(rows))]
+            return np.concatenate([evades for evades, _ in answers]), np.concatenate([margin for _, margin in answers])
+        candidates, leave = job.table.rebuild(rows, points), goal.leave[rows]
+        if not self.scores:
+            return goal.met(goal.classes_given(candidates), leave), np.full(len(rows), np.inf)
+        scores = job.detector.scores(candidates)
+        if goal.threshold is None:
+            return goal.met(job.detector.decisions_from(scores), leave), self._lead(scores, leave)
+        evades, suspicion = goal.met(goal.classes_at(scores), leave), goal.suspicion(scores)
+        # Boosting adds up on the scale of logits, where its small gains are not lost near a probability of 1.
+        margins = (
+            _stretched(suspicion) - _stretched(np.array(goal.threshold))
+            if 0 < goal.threshold < 1
+            else suspicion - goal.threshold
+        )
+        return evades, np.where((leave == goal.positive) | (goal.positive is None), margins, -margins)
+
+    def _lead(self, scores: np.ndarray, leave: np.ndarray) -> np.ndarray:
+        """How far the classes to be left are ahead of those to be reached."""
+        goal = self.job.goal
+        scores = np.log(np.maximum(scores, 0) + _FLOOR) if goal.detector.gives_probabilities else scores
+        classes = np.arange(scores.shape[1])
+        wanted = classes != leave[:, None] if goal.benign is None else classes == goal.benign
+        return np.where(wanted, -np.inf, scores).max(axis=1) - np.where(wanted, scores, -np.inf).max(axis=1)
+
+
+def _stretched(scores: np.ndarray) -> np.ndarray:
+    """The logit from 0 to 1, carried on in a straight line for scores that turn out not to be probabilities."""
+    inside = np.clip(scores, 0, 1)
+    return np.log((inside + _FLOOR) / (1 - inside + _FLOOR)) + scores - inside

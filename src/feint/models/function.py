@@ -1,0 +1,84 @@
+"""A model that is only a function from rows to decisions or scores."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from feint.core.errors import FeintError, ModelError
+from feint.core.labels import default_positive
+from feint.models.detector import Detector, both_sides
+
+_FIRST_ROWS = 16
+
+OTHER = "<other>"
+"""Stands for any label that the function had not yet given when its classes were noted."""
+
+
+class Function(Detector):
+    """What its answers are is told from the first of them, so it must be introduced to some rows."""
+
+    def __init__(self, model: Any, call: Callable[[Any], Any] | None = None, logit: bool = False) -> None:
+        super().__init__(model, [0, 1], None, None)
+        self.call, self.logit, self.columns = call or model, logit, 0
+
+    @property
+    def name(self) -> str:
+        return getattr(self.model, "__name__", type(self.model).__name__)
+
+    @property
+    def default_positive(self) -> Any:
+        return default_positive([label for label in self.classes if label != OTHER])
+
+    def introduce(self, X: Any, positive: Any, labels: Sequence[Any], thresholded: bool) -> None:
+        if self.columns or X.shape[0] == 0:
+            self.gives_scores |= thresholded
+            self.classes = self.classes if self.columns else list(dict.fromkeys([0, 1, *labels]))
+            return
+        with self._explaining_errors(X := self.inputs(X[:_FIRST_ROWS])):
+            first = self._answers(X)
+        self.rows_asked += X.shape[0]
+        self.columns = first.shape[1]
+        if self.columns > 1:
+            self.classes, self.gives_scores = list(range(self.columns)), True
+            self.gives_probabilities = bool((first >= 0).all() and np.allclose(first.sum(axis=1), 1, atol=1e-4))
+        elif thresholded or self.logit:
+            # One column of scores is the malicious class's, whatever that is called.
+            self.gives_scores = True
+            if positive not in (None, 0, 1) or (positive == 0 and not self.logit):
+                self.classes = [OTHER, positive]
+            elif harmless := [label for label in labels if label not in (0, 1)]:
+                self.classes = [harmless[0], 1]
+        elif first.dtype.kind == "f":
+            raise FeintError(
+                f"{self.name} returns one column of scores. Say at which it flags a row, with threshold= (--threshold)."
+            )
+        else:
+            seen = list(dict.fromkeys([*first.ravel().tolist(), *labels]))
+            usual = [0, 1] if set(seen) <= {0, 1} else [-1, 1] if set(seen) <= {-1, 1} else []
+            self.classes = [*dict.fromkeys(usual + seen), OTHER]
+
+    def _answers(self, inputs: Any) -> np.ndarray:
+        answers, rows = np.asarray(self.call(self.export(inputs))), inputs.shape[0]
+        columns = answers.shape[1] if answers.ndim == 2 else 1
+        if answers.ndim not in (1, 2) or len(answers) != rows or columns != (self.columns or max(columns, 1)):
+            raise ModelError(
+                f"{self.name} answered {rows} rows in the shape {answers.shape}. It must always return a decision, a "
+                "score or the same number of scores for each row."
+            )
+        if blanks := pd.isna(answers).reshape(rows, -1).any(axis=1).sum():
+            raise ModelError(f"{self.name} returned NaN or None for {blanks} of {rows} rows. It must answer them all.")
+        return answers.reshape(rows, -1)
+
+    def _scores(self, inputs: Any) -> np.ndarray:
+        return both_sides(self._answers(inputs).astype(np.float64))
+
+    def _decisions(self, inputs: Any) -> np.ndarray:
+        if self.gives_scores:
+            return self._scores(inputs).argmax(axis=1)
+        answers = self._answers(inputs).ravel()
+        if answers.dtype.kind in "biu" and self.classes[:2] == [0, 1] and len(self.classes) == 3:
+            return np.where((answers == 0) | (answers == 1), answers, 2)
+        places = {label: i for i, label in enumerate(self.classes)}
+        return np.array([places.get(label, len(self.classes) - 1) for label in answers.tolist()])
