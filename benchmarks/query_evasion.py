@@ -108,7 +108,8 @@ def moeva(options):
             runs["MOEVA"] = np.array(costs), float(found["seconds"])
         for name, (costs, seconds) in runs.items():
             print(
-                f"| {data} | {name} | {np.isfinite(costs).mean():.0%} | {np.median(costs / least):,.2f} | {seconds / len(X):.2f} |",
+                f"| {data} | {name} | {np.isfinite(costs).mean():.0%} | {np.median(costs / least):,.2f} | "
+                f"{seconds / len(X):.2f} |",
                 flush=True,
             )
 

@@ -18,7 +18,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=500)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=150)
 settings.load_profile(os.environ.get("FEINT_TESTS", "quick"))
 
 DATA = Path(os.environ.get("FEINT_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -218,3 +218,27 @@ def test_redaction_drops_groups_that_name_rows(tmp_path):
 def test_runs_with_opposite_goals_are_not_compared():
     with pytest.raises(feint.DataError, match="different rows as malicious"):
         feint.compare(audit(MODEL, X, y, Threat()), audit(MODEL, X, y, Threat(), positive=0))
+
+
+@pytest.mark.parametrize(("labels", "goal"), [(1 - y, {"positive": 0}), (1 - y, {"benign": 1}), (y, {})])
+def test_a_column_of_scores_is_the_malicious_classs_whatever_its_label(labels, goal):
+    figures = audit(lambda rows: -rows["a"], X, labels, Threat(), threshold=-4.5, queries=50, **goal).summary["evasion"]
+    assert (figures["missed"], figures["false_positive_rate"], figures["median_cost"]) == (0.2, 0.25, 2.5)
+
+
+def test_a_function_of_three_labels_is_not_judged_by_its_first_rows():
+    def label(rows):
+        return np.select([rows["a"] > 25, rows["a"] > 20], ["phish", "spam"], "ham")
+
+    rows = pd.DataFrame({"a": range(30)})
+    figures = audit(label, rows, label(rows), Threat(), positive="spam", queries=50).summary["evasion"]
+    assert (figures["rows"], figures["missed"], figures["false_positive_rate"]) == (5, 0, 0)
+
+
+@pytest.mark.parametrize(("access", "attack"), [("model", None), ("decisions", None), ("scores", "transfer")])
+def test_the_ladder_takes_awkward_columns(access, attack):
+    rows = X.assign(when=pd.date_range("2020", periods=14), note=pd.array(["x", None] * 7), far=[np.inf, 1.0] * 7)
+    model = MODEL if access == "model" else lambda rows: rows["a"] < 5
+    result = feint.audit(model, rows, y, Threat(budget=9, access=access), attack=attack, queries=100)
+    assert result.record.evasion.ladder.rungs[-1].access == "none"
+    assert result.summary["evasion"]["evaded"] > 0

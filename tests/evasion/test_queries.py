@@ -70,7 +70,7 @@ def test_every_query_is_legal_counted_capped_and_within_the_access(card):
     asked = pd.concat(model.asked["predict"] + model.asked["predict_proba"])
     assert len(asked) == result.table["queries"].sum() + result.replays
     assert result.table["queries"].max() <= (0 if card.access == "none" else 150)
-    assert result.replays <= 2 * len(rows) + 32
+    assert result.replays <= 3 * len(rows) + 32
     assert bool(model.asked["predict_proba"]) == (card.access == "scores")
     assert THREAT.allows(rows.loc[asked.index], asked).all()
     assert (result.table["lower"] == 0).all()
@@ -177,3 +177,15 @@ def test_a_model_with_a_memory_sees_one_rows_queries_at_a_time():
     assert {len(call) for call in asked[2:]} == {1}
     assert queries == sorted(queries)
     assert len(queries) == result.table["queries"].sum() + 2 * 20
+
+
+@pytest.mark.parametrize("goal", [{"positive": "Spam"}, {"positive": 1}, {"benign": "Ham"}])
+def test_a_label_that_the_function_does_not_use_is_refused(goal):
+    with pytest.raises(feint.FeintError, match="Use its own labels"):
+        feint.evade(lambda X: np.where(score(X) > 0, "spam", "ham"), np.array([[1.0, 1], [-1, -1]]), Threat(), **goal)
+
+
+def test_a_row_that_a_randomized_model_missed_by_luck_is_not_missed():
+    noise = np.random.default_rng(0)
+    result = feint.evade(lambda X: noise.random(len(X)) < 0.7, np.ones((30, 2)), Threat(), repeats=20, queries=0)
+    assert not result.found.any()

@@ -53,6 +53,10 @@ def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, ben
         raise DataError(f"Every row is labelled {named!r}, so there is nothing to audit. Add malicious rows.")
     if model_class is not None:
         own = classes[position_of(model_class, classes, "model_class")]
+    elif (
+        OTHER in classes and all(isinstance(label, str) for label in [named, *classes]) and set(present) & set(classes)
+    ):
+        detector.admit([own := named])
     elif named in classes and (same_words or isinstance(named, str) or _numbers_more(classes, present)):
         own = classes[classes.index(named)]
     else:
@@ -92,6 +96,7 @@ def _by_agreement(
     else:
         scores = detector.scores(X) if detector.gives_scores else np.eye(len(classes))[detector.decisions(X)]
         agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (~has_label).sum()
+        agreement[[label == OTHER for label in classes]] = 0
         second, best = np.argsort(agreement)[-2:]
         if agreement[best] >= _DECISIVE and agreement[best] - agreement[second] >= 0.1:
             return classes[best], "which its scores agree with"

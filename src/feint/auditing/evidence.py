@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feint.core.errors import ModelError
 from feint.core.record import Change, Column, Examples, Showcase, Use
 from feint.core.table import differs
 from feint.evasion.job import EXACT, Job
@@ -13,8 +14,8 @@ _SHOWCASES = 6
 
 
 class Evidence:
-    def __init__(self, job: Job, with_scores: bool) -> None:
-        self.job, self.with_scores = job, with_scores and job.detector.gives_scores
+    def __init__(self, job: Job) -> None:
+        self.job = job
         self.found = np.flatnonzero(np.isfinite(job.upper))
         self.before, self.after = job.table.numbers[self.found], job.best[self.found]
         self.changed = differs(self.before, self.after)
@@ -87,9 +88,12 @@ class Evidence:
         ]
 
     def _suspicion(self, rows: np.ndarray, numbers: np.ndarray) -> list[Any]:
-        if not self.with_scores:
+        if not self.job.detector.gives_scores:
             return [None] * len(rows)
-        return self.job.goal.suspicion(self.job.detector.scores(self.job.table.rebuild(rows, numbers))).tolist()
+        try:
+            return self.job.goal.suspicion(self.job.detector.scores(self.job.table.rebuild(rows, numbers))).tolist()
+        except ModelError:  # a model that has just failed should not take a finished audit with it
+            return [None] * len(rows)
 
     def _value(self, column: int, number: float) -> Any:
         if np.isnan(number):

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from feint.core.cards import Access
-from feint.core.errors import FeintError, ModelError
+from feint.core.errors import FeintError
 from feint.core.limits import within
 from feint.core.metrics import median
 from feint.core.record import Ladder, NotRun, Rung
@@ -22,32 +22,32 @@ def access_ladder(job: Job, budget: float | None, not_run: list[NotRun]) -> Ladd
     rows = np.sort(np.random.default_rng(job.seed).permutation(caught)[:_ROWS])
     if len(rows) == 0:
         return None
-    levels = get_args(Access)[: get_args(Access).index(job.threat.access) + 1]
-    # The audit's own run is the top rung, at whatever access its attacks really used.
-    own = "model" if not job.history else "scores" if job.detector.gives_scores and "scores" in levels else "decisions"
-    own = "none" if job.threat.access == "none" else own
+    # The audit's own run is the top rung, at the most access that its attacks used.
+    levels = get_args(Access)
+    top = levels.index(job.access_used)
+    runs = {levels[top]: job}
+    for access in (access for access in levels[:top] if access != "scores" or job.detector.gives_scores):
+        # An attacker with no access has one try, so they must know their budget when they choose it.
+        threat = job.threat.replace(access=access, budget=budget if access == "none" else None)
+        run = job.variant(replace(job.limits, threat=threat), rows)
+        run.queries = _QUERIES if job.queries is None else min(job.queries, _QUERIES)
+        try:
+            run_attacks(run)
+            runs[access] = run
+            job.attacks_run += run.attacks_run
+        except FeintError as error:
+            not_run.append(NotRun(what=f"The attacker with access {access!r}", why=str(error)))
     rungs, cheapest = [], np.full(len(rows), np.inf)
-    for access in levels[: levels.index(own) + 1]:
-        run = job
-        if access == "scores" and not job.detector.gives_scores:
-            continue
-        if access != own:
-            run = job.variant(replace(job.limits, threat=job.threat.replace(access=access)), rows)
-            run.queries = min(job.queries or _QUERIES, _QUERIES)
-            try:
-                run_attacks(run)
-            except FeintError as error:
-                if type(error) is ModelError:
-                    raise
-                not_run.append(NotRun(what=f"The attacker with access {access!r}", why=str(error)))
-                continue
+    for access in filter(runs.__contains__, levels):
         # Whatever an attacker can do with less access, they can do with more.
-        cheapest = np.minimum(cheapest, run.upper[rows])
+        cheapest = np.minimum(cheapest, runs[access].upper[rows])
         success = np.isfinite(cheapest) if budget is None else within(cheapest, budget)
-        queries, costs = _progress(run, rows)
+        queries, costs = _progress(runs[access], rows) if access in ("scores", "decisions") else ([], [])
         rungs.append(
             Rung(access=access, success=success.mean(), median_cost=median(cheapest), queries=queries, costs=costs)
         )
+    for run in runs.values():
+        job.adopt(run)
     return Ladder(rows=len(rows), rungs=rungs[::-1])
 
 

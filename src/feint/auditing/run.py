@@ -10,6 +10,7 @@ import pandas as pd
 from feint.auditing import provenance
 from feint.auditing.advice import Adviser
 from feint.auditing.classes import in_model_classes, reconcile
+from feint.auditing.coverage import check_sections, sample_notes, what_was_not_run
 from feint.auditing.evidence import Evidence
 from feint.auditing.ladder import access_ladder
 from feint.auditing.operating_point import clean_curves, threshold_at
@@ -17,25 +18,21 @@ from feint.auditing.result import AuditResult
 from feint.auditing.sides import group_column, weight_column
 from feint.auditing.summary import Bounds, summarise
 from feint.core.containers import plain_container, take_rows
-from feint.core.errors import FeintError, ModelError, suggestion
+from feint.core.errors import FeintError, ModelError
 from feint.core.labels import read_labels
 from feint.core.metrics import median
 from feint.core.record import Advice, Evasion, NotRun, Record, Rows
 from feint.core.threat import Threat
 from feint.core.validation import number
 from feint.core.workers import Progress
-from feint.evasion.catalog import ATTACKS, obstacle
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
 from feint.evasion.plan import run_attacks
 from feint.evasion.runner import meet, prepare, rule_breakers, try_attacks
-from feint.report.wording import counted
 
 Stages = Callable[[str, int], Progress]
 """Is told of each stage and its rows, and returns what to call as they finish."""
 
-_SECTIONS = ("evasion", "poisoning", "privacy")
-_FEW_ROWS = 30
 _REFERENCE_ROWS = 5000
 
 
@@ -90,13 +87,15 @@ def audit(
         attack: As in `feint.evade`, and so are `queries`, `seconds`, `sequential`, `repeats`, `seed` and `n_jobs`.
         progress: Is called with each stage's name and rows, and returns a function to call as rows finish.
     """
-    _check_sections(only)
+    check_sections(only)
     if threshold is not None and fpr is not None:
         raise FeintError("threshold and fpr both set the threshold. Give one of them.")
     stage: Stages = progress or (lambda name, rows: lambda done: None)
     detector, source = meet(model, X)
     labels, inputs = read_labels(y, source.shape[0]), detector.positions(source)
-    detector.introduce(source, model_class, [], threshold is not None or fpr is not None)
+    detector.introduce(
+        source, positive, benign, list(dict.fromkeys(labels.tolist())), threshold is not None or fpr is not None
+    )
     classes = reconcile(detector, source, labels, positive, benign, model_class)
     malicious, harmless = np.flatnonzero(classes.malicious), np.flatnonzero(~classes.malicious)
     (by, groups), (weight, weights) = (group_column(source, by, malicious), weight_column(source, weight, malicious))
@@ -121,8 +120,10 @@ def audit(
     reference = (
         take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS]) if len(harmless) else None
     )
-    limits = {"queries": queries, "seconds": seconds, "sequential": sequential, "repeats": repeats, "n_jobs": n_jobs}
-    job = prepare(goal, take_rows(source, malicious), threat, reference=reference, train=train, seed=seed, **limits)
+    limits: dict[str, Any] = {"queries": queries, "seconds": seconds, "sequential": sequential, "repeats": repeats}
+    job = prepare(
+        goal, take_rows(source, malicious), threat, reference=reference, train=train, seed=seed, n_jobs=n_jobs, **limits
+    )
     if job.train is not None:
         detector.positions(plain_container(job.train[0])[0])
         known = read_labels(job.train[1], np.shape(job.train[0])[0])
@@ -130,11 +131,12 @@ def audit(
     budget = threat.budget
     gain = budget if gain is None else number("gain", gain, least=0, error=FeintError)
     failure = _search(job, attack, stage)
-    not_run, evidence = _not_run(job), Evidence(job, with_scores=not failure)
+    not_run: list[NotRun] = []
     if ladder and not failure:
         stage("Attacking with less access", 0)
     rungs = access_ladder(job, budget, not_run) if ladder and not failure else None
 
+    evidence = Evidence(job)
     bounds = Bounds(job.status(), job.lower, job.upper, None if budget is None else job.at_budget(budget))
     record = Record(
         versions=provenance.versions(),
@@ -163,8 +165,8 @@ def audit(
             advice=_advise(job, budget, advice and not failure, not_run, stage),
             ladder=rungs,
         ),
-        notes=classes.notes + job.all_notes() + _sample_notes(len(malicious), len(harmless), fpr),
-        not_run=not_run,
+        notes=classes.notes + job.all_notes() + sample_notes(len(malicious), len(harmless), fpr),
+        not_run=what_was_not_run(job) + not_run,
     )
     if failure:
         failure.partial = AuditResult(record)
@@ -187,14 +189,6 @@ def _search(job: Job, attack: Any, stage: Stages) -> ModelError | None:
         job.adopt(settling)
         job.prove(undecided, settling.lower[undecided])
     return None
-
-
-def _check_sections(only: Sequence[str] | None) -> None:
-    for section in [only] if isinstance(only, str) else only or ():
-        if section not in _SECTIONS:
-            raise FeintError(f"Unknown section {section!r}. {suggestion(section, _SECTIONS)}")
-        if section != "evasion":
-            raise FeintError(f"This version of Feint has no {section} methods. Ask for evasion only.")
 
 
 def _rows(job: Job, bounds: Bounds, positions: np.ndarray) -> Rows:
@@ -226,29 +220,3 @@ def _advise(job: Job, budget: float | None, wanted: bool, not_run: list[NotRun],
     )
     not_run.append(NotRun(what="Advice on what to protect", why=why))
     return None
-
-
-def _not_run(job: Job) -> list[NotRun]:
-    sections = [
-        NotRun(what=name.capitalize(), why="This version of Feint has no such methods.") for name in _SECTIONS[1:]
-    ]
-    reasons: dict[str, list[str]] = {}
-    for name in sorted(set(ATTACKS) - set(job.attacks_run)):
-        reason = obstacle(ATTACKS[name].card, job) or "Not needed, or not chosen. Name one with --attack to run it."
-        reasons.setdefault(reason, []).append(name)
-    return sections + [NotRun(what=", ".join(names), why=reason) for reason, names in reasons.items()]
-
-
-def _sample_notes(malicious: int, benign: int, fpr: float | None) -> list[str]:
-    notes = []
-    if malicious < _FEW_ROWS:
-        notes.append(
-            f"The sample is too small to trust its rates: it has {counted(malicious, 'malicious row')}. Read the intervals."
-        )
-    if benign == 0:
-        notes.append("The data has no benign rows, so nothing here shows that the detector lets any pass.")
-    elif benign < _FEW_ROWS or (fpr and benign * fpr < 5):
-        notes.append(
-            f"The sample is too small to pin down the false-positive rate: it has {counted(benign, 'benign row')}."
-        )
-    return notes

@@ -125,8 +125,8 @@ class Limits:
             odd = np.nonzero(~np.isfinite(costs)) if not np.isfinite(np.add.reduce(costs, None)) else None
             if self.switches.any():
                 costs = np.where(self.switches, costs > 0, costs)
-            costs *= self.weight
-            costs /= np.where(self.switches, 1, self.unit)
+            for scale, by in self._scalings:
+                scale(costs, by, out=costs)
         if odd is not None:
             old, new, columns = np.broadcast_to(before, after.shape)[odd], after[odd], odd[-1]
             moved = np.where(self.switches[columns], self.weight[columns], np.inf)
@@ -144,6 +144,12 @@ class Limits:
         """Per row: are all changes legal, the rules kept and the budget met? `valid` is not asked."""
         legal = self._legal_moves(before, after) & self.keeps_rules(before, after)
         return legal if self.threat.budget is None else legal & within(self.cost(before, after), self.threat.budget)
+
+    @cached_property
+    def _scalings(self) -> list[tuple[np.ufunc, np.ndarray]]:
+        """From the size of a change to its price. Each is a pass over every value, so those by 1 are left out."""
+        both = (np.multiply, self.weight), (np.divide, np.where(self.switches, 1, self.unit))
+        return [(scale, by) for scale, by in both if (by != 1).any()]
 
     @cached_property
     def step_ratios(self) -> np.ndarray:

@@ -158,7 +158,9 @@ class Table:
         present = new[~pd.isna(new)]
         if isinstance(column, pd.Categorical):
             column = column.add_categories([v for v in dict.fromkeys(present) if v not in column.categories])
-        elif j not in self.levels:
+        elif j in self.levels:
+            new = new if str(column.dtype) == "object" else pd.array(new.tolist(), dtype=column.dtype)
+        else:
             column = column if _holds(self.dtypes[j], present) else column.astype("Float64")
             new = pd.array(new, dtype="Float64").astype(column.dtype)
         column[changed] = new

@@ -34,7 +34,8 @@ class Goal:
         named = (
             [label for label in (positive, benign) if label is not None] if y is None else read_labels(y, rows).tolist()
         )
-        detector.introduce(X, positive, list(dict.fromkeys(named)), threshold is not None)
+        detector.introduce(X, positive, benign, list(dict.fromkeys(named)), threshold is not None)
+        detector.admit(list(dict.fromkeys(named)))
         classes = detector.classes
         if threshold is not None:
             threshold = float(number("threshold", threshold, error=FeintError))

@@ -49,14 +49,15 @@ class HopSkipJump(QueryAttack):
             distance = np.abs(offset).max() if flat else math.sqrt(offset @ offset)
             # Random signs serve as well as Gaussian noise, and are far cheaper to draw.
             probes = min(int(self.probes * iteration**0.5), max(seat.queries - seat.used - 24, 2))
-            bits = np.unpackbits(
-                np.frombuffer(seat.random.bytes(probes * width // 8 + 1), np.uint8), count=probes * width
-            )
+            size = probes * len(seat.row)
+            bits = np.unpackbits(np.frombuffer(seat.random.bytes(size // 8 + 1), np.uint8), count=size)
             reach = distance * (precision * width if flat else max(precision * width**0.5, 0.03)) / width**0.5
-            reply = yield seat.at(bits.reshape(probes, width) * (2 * reach) + (offset - reach))
-            votes = reply.evades - (reply.evades.mean() if 0 < reply.evades.sum() < probes else 0.5)
-            normal = (votes @ np.nan_to_num(reply.points) - votes.sum() * np.nan_to_num(seat.at(offset)[0]))[seat.free]
-            normal = normal / seat.scale[seat.free]
+            centre, jump = seat.at(offset - reach)[0], 2 * reach * seat.scale
+            reply = yield bits.reshape(probes, len(jump)) * jump + centre
+            hits = np.count_nonzero(reply.evades)
+            votes = reply.evades - (hits / probes if 0 < hits < probes else 0.5)
+            # The probes count as they were sent, after projection.
+            normal = seat.offsets(votes @ reply.points + (1 - votes.sum()) * seat.row) - votes.sum() * offset
             normal = np.sign(normal) if flat else normal / (math.sqrt(normal @ normal) or 1)
             reply = yield seat.at(offset + distance / iteration**0.5 * 0.5 ** np.arange(4)[:, None] * normal)
             if reply.evades.any():
@@ -69,8 +70,7 @@ def _to_boundary(seat: Seat, offset: np.ndarray, flat: bool, precision: float) -
     for _ in range(12):
         shares = (low + (high - low) * _LINE)[:, None]
         offsets = np.clip(offset, -radius * shares, radius * shares) if flat else shares * offset
-        evades = (yield seat.at(offsets)).evades
-        first = int(evades.argmax()) if evades.any() else len(_LINE)
+        first = [*(yield seat.at(offsets)).evades.tolist(), True].index(True)
         low = shares[first - 1, 0] if first else low
         if first < len(_LINE):
             high, best = shares[first, 0], offsets[first]

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from feint.core.cards import Access
+from feint.core.errors import DataError, listing
+from feint.core.labels import read_labels
 from feint.core.limits import ROUNDING, Limits, within
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.workers import Progress
 from feint.evasion.goal import Goal
 from feint.models.detector import Detector
+from feint.models.function import Function
 
 EXACT = 1e-6
 """Bounds that agree to this share of the cost count as exact."""
@@ -56,6 +61,7 @@ class Job:
         self.method = ""  # the attack now running
         self.methods = np.full(rows, "", dtype=object)
         self.invalid: dict[int, np.ndarray] = {}  # by row: an evasion that failed only the threat's `valid`
+        self.access_used: Access = "none"
         self.attacks_run: list[str] = []
         self.assumed_lower = np.full(rows, np.nan)
         self.history: dict[int, list[tuple[int, float]]] = {}  # by row: the queries after which each cost was reached
@@ -108,13 +114,7 @@ class Job:
         """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged."""
         before, budget = self.numbers(rows), self.threat.budget
         candidates = self.table.rebuild(rows, numbers)
-        evades = np.ones(len(rows), dtype=bool)
-        if replay:
-            passes = (
-                self.goal.met(self.goal.classes_given(candidates), self.goal.leave[rows])
-                for _ in range(self.repeats or 1)
-            )
-            evades = np.mean(list(passes), axis=0) >= _PASSING
+        evades = self._passes(rows, candidates) if replay else np.ones(len(rows), dtype=bool)
         # What is within the budget but for rounding is reported at the budget.
         cost = np.minimum(_in_blocks(self.limits.cost, before, numbers), np.inf if budget is None else budget)
         better = evades & _in_blocks(self.limits.allows, before, numbers) & (cost < self.upper[rows])
@@ -128,6 +128,29 @@ class Job:
         self._reconcile(kept)
         return ~evades
 
+    def reopen_lucky_rows(self) -> np.ndarray:
+        """A randomized model misses a row only if it does so steadily. Returns those that it does not."""
+        rows = np.flatnonzero(self.missed & ((self.repeats or 1) > 1))
+        lucky = rows[~self._passes(rows, self.table.take(rows).source)] if len(rows) else rows
+        self.missed[lucky], self.upper[lucky] = False, np.inf
+        return lucky
+
+    def training_rows(self) -> tuple[Table, np.ndarray]:
+        """The training data, with its labels as positions among the classes."""
+        assert self.train is not None
+        table, classes = Table.of(self.train[0]), self.detector.classes
+        labels = read_labels(self.train[1], len(table))
+        places = pd.Index(classes, dtype=object).get_indexer(labels)
+        if (places < 0).any():
+            # A function may know by name only the class that the user named.
+            unnamed = sorted(set(range(len(classes))) - set(places.tolist()))
+            if not isinstance(self.detector, Function) or len(unnamed) in (0, len(classes)):
+                raise DataError(
+                    f"train holds the label {labels[places < 0][0]!r}, but the model's classes are {listing(classes)}."
+                )
+            places[places < 0] = unnamed[0]
+        return table, places
+
     def adopt(self, variant: "Job") -> None:
         """Take over the cheaper evasions of a variant whose costs are the same, and whose moves are all legal here."""
         rows = np.flatnonzero(variant.upper < self.upper)
@@ -137,7 +160,6 @@ class Job:
             variant.best[rows],
             variant.methods[rows],
         )
-        self.queries_used += variant.queries_used
         self._reconcile(rows)
 
     def prove(self, rows: np.ndarray, lower: np.ndarray) -> None:
@@ -162,6 +184,10 @@ class Job:
     def at_budget(self, budget: float) -> np.ndarray:
         conditions = [self.missed, within(self.upper, budget), ~within(self.lower, budget)]
         return np.array(["missed", "evaded", "proved_safe", "open"], dtype=object)[np.select(conditions, range(3), 3)]
+
+    def _passes(self, rows: np.ndarray, candidates: Any) -> np.ndarray:
+        answers = [self.goal.classes_given(candidates) for _ in range(self.repeats or 1)]
+        return self.goal.met(np.array(answers), self.goal.leave[rows]).mean(axis=0) >= _PASSING
 
     def _reconcile(self, rows: np.ndarray) -> None:
         if (wrong := rows[self.lower[rows] > self.upper[rows] * (1 + 2 * ROUNDING)]).size:

@@ -1,27 +1,24 @@
 """Feint's exact search for linear models."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from feint.core.cards import Card, evasion_card
-from feint.core.errors import FeintError
-from feint.core.validation import number
 from feint.core.workers import run_in_batches
+from feint.evasion.exact.effort import Effort
 from feint.evasion.exact.target import Target, prove_all, targets
 from feint.evasion.job import EXACT, Job
 from feint.evasion.linear.knapsack import Task, evade_rows
 from feint.evasion.linear.terms import Terms
 
-DEFAULT_WORK = 1e8
 _INSET = 1e-7
 _CURVED_ROWS, _REFINEMENTS = 32, 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearExact:
+class LinearExact(Effort):
     """The closed-form optimum, with branch and bound for steps and categories. Needs the model.
 
     Behind a curved transform it works on chords, and shortens them until the bounds meet.
@@ -30,8 +27,7 @@ class LinearExact:
         work: The limit for one row, in visits to a move. The default is about half a second's worth.
     """
 
-    work: float | None = None
-
+    default_work: ClassVar[float] = 1e8
     card: ClassVar[Card] = evasion_card(
         "linear-exact",
         "Finds and proves the cheapest evasion of a linear model",
@@ -40,10 +36,6 @@ class LinearExact:
         "linear",
         proves=True,
     )
-
-    def __post_init__(self) -> None:
-        if self.work is not None:
-            number("work", self.work, above=0, error=FeintError)
 
     def run(self, job: Job) -> None:
         for ways in targets(job):
@@ -98,8 +90,7 @@ class LinearExact:
         residuals = np.zeros((len(values), values.shape[1] * bool(terms.curved)))
         by_sum = np.pad(terms.residuals(values), [(0, 0), (0, 0), (0, 1)])
         residuals[:, terms.curved] = by_sum[:, :, plus] - by_sum[:, :, minus]
-        work = float(self.work or (math.inf if job.seconds else DEFAULT_WORK))
-        task = Task(target.additive, target.power == 2, target.grain, inset, work, float(job.seconds or math.inf))
+        task = Task(target.additive, target.power == 2, target.grain, inset, **self.limits(job))
         lower, upper, moved = np.zeros(len(values)), np.zeros(len(values)), np.empty(values.shape)
         entered, lines = np.full(residuals.shape, -1), terms.lines(plus, minus, hopeful)
 

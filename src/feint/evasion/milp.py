@@ -12,9 +12,7 @@ from feint.core.workers import run_in_batches
 from feint.evasion.exact.target import Target, prove_all, targets
 from feint.evasion.job import Job
 from feint.evasion.trees.grid import Grid
-from feint.evasion.trees.prepared import Prepared
-
-_RETRIES = 8
+from feint.evasion.trees.prepared import Outcome, Prepared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +43,16 @@ class Milp:
 
     def run(self, job: Job) -> None:
         for ways in targets(job):
-            prove_all(ways, lambda way: self._solve(way, Prepared(way) if isinstance(way.model, Grid) else None, 0))
+            prove_all(ways, self._search)
 
-    def _solve(self, target: Target, trees: Prepared | None, retries: int) -> np.ndarray:
+    def _search(self, target: Target) -> np.ndarray:
+        if isinstance(target.model, Grid):
+            return Prepared(target).until_passed(lambda trees: self._solve(trees.target, trees))
+        lower, found, _, values = self._solve(target, None)
+        target.submit(found, values)
+        return lower
+
+    def _solve(self, target: Target, trees: Prepared | None) -> Outcome:
         from feint.evasion.exact.row_solver import RowSolver  # SciPy's optimizers are slow to import
 
         lower, found = np.zeros(len(target.rows)), np.zeros(len(target.rows), dtype=bool)
@@ -63,12 +68,4 @@ class Milp:
 
         with stdout_to_stderr():
             run_in_batches(solve, len(lower), target.job.n_jobs, target.progress, largest=1)
-        if trees is None:
-            target.submit(found, values)
-            return lower
-        for which, score in trees.submit(found, chosen, values):
-            again = trees.without(which, score, last := retries + 1 == _RETRIES)
-            higher = self._solve(again.target, again, retries + 1)
-            if trees.predictable and not last:
-                lower[which] = np.maximum(lower[which], higher)
-        return lower
+        return lower, found, chosen, values

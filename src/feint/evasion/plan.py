@@ -62,5 +62,6 @@ def _run(attack: Attack, job: Job) -> None:
     if len(rows := job.open_rows):
         job.method = attack.card.name
         job.methods[rows[np.isinf(job.upper[rows])]] = job.method
+        job.access_used = job.access_used if attack.card.works_with(job.access_used) else attack.card.access
         job.attacks_run.append(job.method)
         attack.run(job)

@@ -14,7 +14,7 @@ from feint.evasion.queries.tactics import to_the_edge
 
 @dataclass(frozen=True)
 class RayS(QueryAttack):
-    """Flips ever smaller blocks of a vector of signs, keeping a flip if its ray meets the boundary sooner. Needs decisions.
+    """Flips ever smaller blocks of a vector of signs, keeping those that meet the boundary sooner. Needs decisions.
 
     Its moves have the shape of linf whatever the norm. Where columns have no bounds, the first rays grow longer
     each time that all fail.

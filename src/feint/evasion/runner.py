@@ -86,6 +86,8 @@ def provoke(
     It takes `feint.evade`'s other arguments, and `reference` then holds malicious rows. A row that is already
     flagged has the status `missed`.
     """
+    if "y" in settings or "benign" in settings:
+        raise FeintError("provoke has one goal, to be flagged. Name that class with positive=, and not y or benign.")
     detector, source = meet(model, X)
     return _pursue(
         Goal.of(detector, source, None, positive, None, threshold).reversed(), source, threat, attack, **settings
@@ -180,6 +182,7 @@ def prepare(
         given=goal.classes_given(source),
     )
     job.progress = progress or job.progress
+    job.reopen_lucky_rows()
     if len(breakers := rule_breakers(job)):
         job.notes.append(
             f"{len(breakers):,} of the rows attacked already break a rule. They were attacked like the rest, and "

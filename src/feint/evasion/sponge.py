@@ -13,6 +13,7 @@ import pandas as pd
 from feint.core.cards import Card
 from feint.core.errors import FeintError, UnsupportedError
 from feint.core.threat import Threat
+from feint.core.validation import whole_number
 from feint.evasion.exact.target import imported
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
@@ -83,8 +84,9 @@ def sponge(
         queries: The most measurements for one row.
     """
     detector, source = meet(model, X)
+    whole_number("queries", queries, least=1)
     rows = np.arange(source.shape[0])
-    detector.introduce(source, None, [], thresholded=True)
+    detector.introduce(source, None, None, [], thresholded=None)
     goal = Goal(detector, np.zeros(len(rows), dtype=np.int64), 0, None, None)
     job = prepare(goal, source, threat, reference=reference, queries=queries, seed=seed)
     unit, measure = _measure(job, work)

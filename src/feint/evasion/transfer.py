@@ -1,19 +1,21 @@
 """Evasion with no access: attack replicas of the detector, and send the result once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from feint.core.cards import Card, evasion_card
 from feint.core.errors import DataError, FeintError, UnsupportedError
-from feint.core.labels import read_labels
-from feint.core.table import Table
+from feint.core.table import Table, differs
 from feint.core.validation import number, whole_number
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
 from feint.evasion.queries.driver import space_of
+from feint.evasion.queries.space import Space
+from feint.models.detector import Detector
 from feint.models.function import Function
 from feint.models.recognise import as_detector
 
@@ -55,81 +57,80 @@ class Transfer:
             raise FeintError(f"suspicion must be at most 0.5, not {self.suspicion}.")
 
     def run(self, job: Job) -> None:
-        from feint.evasion.plan import run_attacks  # which imports this file
-
-        space_of(job)
+        space = space_of(job)
         for leave in np.unique(job.goal.leave[job.open_rows]).tolist():
             rows = job.open_rows[job.goal.leave[job.open_rows] == leave]
-            replica = self._replicate(job, rows, leave)
-            limits = replace(job.limits, threat=job.threat.replace(access="model"))
-            candidates: dict[int, np.ndarray] = {}
-            for aim in dict.fromkeys([self.suspicion, (self.suspicion + 0.5) / 2, 0.5]):
-                goal = Goal(replica, np.ones(len(job.table), dtype=np.int64), 1, None, aim)
-                wanting = np.setdiff1d(rows, list(candidates)).astype(np.int64)
-                practice = Job(
-                    goal,
-                    limits,
-                    goal.classes_given(job.table.source),
-                    job.reference,
-                    queries=_QUERIES,
-                    repeats=1,
-                    seed=job.seed,
-                    n_jobs=job.n_jobs,
-                    active=wanting,
-                )
-                run_attacks(practice, work=_WORK)
-                limits = limits.with_levels(practice.table.levels)
-                candidates |= {
-                    row: practice.best[row] for row in wanting[np.isfinite(practice.upper[wanting])].tolist()
-                }
-            job.limits = job.limits.with_levels(limits.table.levels)
-            if candidates:
-                sent = np.array(sorted(candidates))
-                job.submit(
-                    sent, self._overshot(job, replica, sent, np.array([candidates[row] for row in sent.tolist()]))
-                )
+            replica = self._replicate(job, rows[0], leave)
+            found, points = self._practise(job, space, replica, rows)
+            if len(found):
+                job.submit(found, self._overshot(job, space, replica, found, points))
             job.progress(len(rows))
 
-    def _overshot(self, job: Job, replica: Any, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def _practise(self, job: Job, space: Space, replica: Detector, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Attack the replica, which takes the table's numbers, with categories as their positions."""
+        from feint.evasion.plan import run_attacks  # which imports this file
+
+        numbers, real = _finite(job.table.numbers), job.table
+        dtypes = tuple(np.dtype(np.float64) if j in real.levels else dtype for j, dtype in enumerate(real.dtypes))
+        valid = job.threat.valid and (
+            lambda X: job.threat.is_valid(real.export(real.rebuild(np.full(len(X), rows[0]), X)))
+        )
+        limits = replace(
+            space.limits,
+            threat=job.threat.replace(access="model", valid=valid),
+            table=replace(Table.of(numbers), dtypes=dtypes),
+            values=space.choices,
+        )
+        seen, best = Table.of(_finite(space.reference)), np.full(numbers.shape, np.nan)
+        settings: dict[str, Any] = {"queries": _QUERIES, "repeats": 1, "seed": job.seed, "n_jobs": job.n_jobs}
+        wanting = rows
+        for aim in dict.fromkeys([self.suspicion, (self.suspicion + 0.5) / 2, 0.5]):
+            goal = Goal(replica, np.ones(len(numbers), dtype=np.int64), 1, None, aim)
+            practice = Job(goal, limits, goal.classes_given(numbers), seen, active=wanting, **settings)
+            run_attacks(practice, work=_WORK)
+            best[wanting], wanting = practice.best[wanting], wanting[np.isinf(practice.upper[wanting])]
+        found = np.setdiff1d(rows, wanting)
+        return found, np.where(differs(numbers[found], best[found]), best[found], real.numbers[found])
+
+    def _overshot(self, job: Job, space: Space, replica: Detector, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The same moves made longer, as far as the threat allows and the replica still passes them."""
-        space, before, chosen = space_of(job), job.numbers(rows), points.copy()
-        frames = np.array([space.frame(row) for row in before])
-        for factor in np.linspace(1, self.overshoot, 5)[1:]:
-            longer = np.where(space.ordered & np.isfinite(points - before), before + factor * (points - before), points)
-            longer = space.project(longer, np.arange(len(rows)), frames)
-            candidates = job.table.rebuild(rows, longer)
-            fine = job.limits.allows(before, longer) & job.threat.is_valid(job.table.export(candidates))
-            fine &= replica.scores(candidates)[:, 1] < 0.5
+        before, chosen = job.numbers(rows), points.copy()
+        frames, moves = np.array([space.frame(row) for row in before]), _finite(points) - _finite(before)
+        for factor in np.linspace(0, self.overshoot - 1, 5)[1:]:
+            longer = space.project(points + factor * np.nan_to_num(moves) * space.ordered, np.arange(len(rows)), frames)
+            fine = job.limits.allows(before, longer) & job.threat.is_valid(
+                job.table.export(job.table.rebuild(rows, longer))
+            )
+            fine &= replica.scores(_finite(longer))[:, 1] < 0.5
             chosen[fine] = longer[fine]
         return chosen
 
-    def _replicate(self, job: Job, rows: np.ndarray, leave: int) -> Any:
+    def _replicate(self, job: Job, row: int, leave: int) -> Detector:
+        from sklearn.ensemble import RandomForestClassifier
+
         table, numbers, malicious = self._lessons(job, leave)
         if malicious.all() or not malicious.any():
-            raise DataError(
-                "A replica needs both malicious and benign rows to learn from. Add some to reference or train."
-            )
-        random, replicas = np.random.default_rng(job.seed), []
-        for i in range(self.replicas):
+            raise DataError("A replica needs malicious and benign rows to learn from. Add some to reference or train.")
+        random, suspicions = np.random.default_rng(job.seed), []
+        for seed in range(job.seed, job.seed + self.replicas):
+            sides = np.flatnonzero(malicious), np.flatnonzero(~malicious)
             picked = np.concatenate(
-                [
-                    random.choice(own, min(len(own), _TRAINING_ROWS // 2), replace=self.replicas > 1)
-                    for own in (np.flatnonzero(malicious), np.flatnonzero(~malicious))
-                ]
+                [random.choice(own, min(len(own), _TRAINING_ROWS // 2), self.replicas > 1) for own in sides]
             )
-            lessons = numbers[picked]
+            lessons, unknown = numbers[picked], random.permutation(numbers.shape[1])[: numbers.shape[1] // 2]
             if not self.features:
-                unknown = random.permutation(lessons.shape[1])[: lessons.shape[1] // 2]
                 lessons[:, unknown] = lessons[0, unknown]
-            X = table.rebuild(np.full(len(picked), rows[0]), lessons)
-            learner = _recipe(job, job.seed + i) if self.learner else _forest(table, job.seed + i)
-            replicas.append(
-                as_detector(learner.fit(job.detector.inputs(X) if self.learner else X, malicious[picked].astype(int)))
+            if self.learner:
+                suspicions.append(_same_learner(job, table, row, lessons, malicious[picked], leave, seed))
+                continue
+            forest = RandomForestClassifier(30, max_depth=10, random_state=seed).fit(
+                _finite(lessons), malicious[picked]
             )
-        if len(replicas) == 1 and replicas[0].gives_probabilities:
-            return replicas[0]
-        crowd = Function(lambda X: np.max([_suspicion(replica, X) for replica in replicas], axis=0))
-        crowd.introduce(table.source, None, [], thresholded=True)
+            if self.replicas == 1:
+                return as_detector(forest)
+            suspicions.append(partial(_second_probability, forest))
+        crowd = Function(lambda X: np.max([suspicion(X) for suspicion in suspicions], axis=0))
+        crowd.introduce(_finite(numbers[:1]), None, None, [], thresholded=True)
         return crowd
 
     def _lessons(self, job: Job, leave: int) -> tuple[Table, np.ndarray, np.ndarray]:
@@ -137,21 +138,46 @@ class Transfer:
         if job.train is None and self.data:
             raise FeintError("Transfer(data=True) needs the training data. Pass it as train=(X, y).")
         if job.train is not None and self.data is not False:
-            table, numbers = job.table.align(Table.of(job.train[0]))
-            places = pd.Index(job.detector.classes, dtype=object).get_indexer(read_labels(job.train[1], len(numbers)))
-            return table, numbers, ~job.goal.met(places, leave)
-        if job.reference is None:
-            raise FeintError("An attacker without the training data needs benign rows. Pass them as reference=.")
+            training, places = job.training_rows()
+            return *job.table.align(training), ~job.goal.met(places, leave)
+        assert job.reference is not None
         table, benign = job.table.align(job.reference)
         own = job.table.numbers[job.goal.leave == leave]
         return table, np.vstack([own, benign]), np.arange(len(own) + len(benign)) < len(own)
 
 
-def _suspicion(replica: Any, X: Any) -> np.ndarray:
-    if not replica.gives_scores:
-        return replica.decisions(X).astype(np.float64)
-    scores = replica.scores(X)[:, 1]
-    return scores if replica.gives_probabilities else (1 + np.tanh(scores)) / 2
+def _finite(numbers: np.ndarray) -> np.ndarray:
+    return np.clip(numbers, -1e30, 1e30)
+
+
+def _second_probability(model: Any, X: np.ndarray) -> np.ndarray:
+    return model.predict_proba(X)[:, 1]
+
+
+def _same_learner(
+    job: Job, table: Table, row: int, lessons: np.ndarray, malicious: np.ndarray, leave: int, seed: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The user's recipe, refitted on two of its own classes, as a function from numbers to suspicion."""
+    classes, learner = job.detector.classes, _recipe(job, seed)
+    passing = job.goal.met(np.arange(len(classes)), leave)
+    pair = np.array([classes[passing.argmax()], classes[passing.argmin()]])
+
+    def rows_of(numbers: np.ndarray) -> Any:
+        return table.rebuild(np.full(len(numbers), row), numbers)
+
+    try:
+        replica = as_detector(learner.fit(job.detector.inputs(rows_of(lessons)), pair[malicious.astype(int)]))
+    except Exception as error:  # the user's recipe may raise anything
+        raise UnsupportedError(f"{job.detector.name} could not be refitted as a replica: {error}") from error
+    flagged = replica.classes.index(pair[1])
+
+    def suspicion(numbers: np.ndarray) -> np.ndarray:
+        if not replica.gives_scores:
+            return (replica.decisions(rows_of(numbers)) == flagged).astype(np.float64)
+        scores = replica.scores(rows_of(numbers))[:, flagged]
+        return scores if replica.gives_probabilities else (1 + np.tanh(scores)) / 2
+
+    return suspicion
 
 
 def _recipe(job: Job, seed: int) -> Any:
@@ -166,16 +192,3 @@ def _recipe(job: Job, seed: int) -> Any:
     learner = clone(model)
     seeds = [key for key in learner.get_params() if key.rpartition("__")[2] == "random_state"]
     return learner.set_params(**dict.fromkeys(seeds, seed + 1_000_003))
-
-
-def _forest(table: Table, seed: int) -> Any:
-    from sklearn.compose import make_column_transformer
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
-
-    forest = RandomForestClassifier(30, max_depth=10, random_state=seed)
-    if not table.levels:
-        return forest
-    encoder = OneHotEncoder(handle_unknown="ignore", max_categories=30, sparse_output=False)
-    return make_pipeline(make_column_transformer((encoder, sorted(table.levels)), remainder="passthrough"), forest)

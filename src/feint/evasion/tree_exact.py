@@ -1,27 +1,24 @@
 """Feint's exact search for tree ensembles."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from feint.core.cards import Card, evasion_card
-from feint.core.errors import FeintError
-from feint.core.validation import number
 from feint.core.workers import run_in_batches
+from feint.evasion.exact.effort import Effort
 from feint.evasion.exact.target import Target, prove_all, targets
 from feint.evasion.job import Job
 from feint.evasion.trees.layout import Task
 from feint.evasion.trees.prepared import Prepared
 from feint.evasion.trees.search import search_rows
 
-DEFAULT_WORK = 3e8
-_GLANCE, _RETRIES = 1e5, 8
+_GLANCE = 1e5
 
 
 @dataclass(frozen=True, kw_only=True)
-class TreeExact:
+class TreeExact(Effort):
     """Branch and bound with a Lagrangian bound and local search. Needs the model.
 
     At its limit it stops with true lower and upper bounds.
@@ -30,8 +27,7 @@ class TreeExact:
         work: The limit for one row, in visits to a node or a cell. The default is one to two seconds' worth.
     """
 
-    work: float | None = None
-
+    default_work: ClassVar[float] = 3e8
     card: ClassVar[Card] = evasion_card(
         "tree-exact",
         "Finds and proves the cheapest evasion of a tree ensemble",
@@ -41,10 +37,6 @@ class TreeExact:
         proves=True,
     )
 
-    def __post_init__(self) -> None:
-        if self.work is not None:
-            number("work", self.work, above=0, error=FeintError)
-
     def run(self, job: Job) -> None:
         for ways in targets(job):
             # A glance at each way finds the cheap ones, whose costs then limit the search of the others.
@@ -53,16 +45,7 @@ class TreeExact:
             prove_all(ways, self._search)
 
     def _search(self, target: Target) -> np.ndarray:
-        return self._search_until_passed(Prepared(target), retries=0)
-
-    def _search_until_passed(self, trees: Prepared, retries: int) -> np.ndarray:
-        lower, found, chosen = self._search_rows(trees)
-        for which, score in trees.submit(found, chosen):
-            last = retries + 1 == _RETRIES
-            higher = self._search_until_passed(trees.without(which, score, last), retries + 1)
-            if trees.predictable and not last:
-                lower[which] = np.maximum(lower[which], higher)
-        return lower
+        return Prepared(target).until_passed(self._search_rows)
 
     def _search_rows(self, trees: Prepared) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         target, whole = trees.target, trees.whole.problem
@@ -75,8 +58,7 @@ class TreeExact:
             limit=float(trees.boundary.limit),
             aim=float(trees.whole.aim),
             goal=float(trees.whole.goal),
-            work=float(self.work or (math.inf if job.seconds else DEFAULT_WORK)),
-            seconds=float(job.seconds or math.inf),
+            **self.limits(job),
         )
         known = job.upper[target.rows] ** target.power
         lower, upper, chosen = np.zeros(len(values)), known.copy(), np.zeros(values.shape, np.int32)

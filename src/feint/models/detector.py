@@ -38,8 +38,11 @@ class Detector:
     def default_positive(self) -> Any:
         return default_positive(self.classes)
 
-    def introduce(self, X: Any, positive: Any, labels: Sequence[Any], thresholded: bool) -> None:
-        """Show it the rows and the labels that the user named, in case it has no other way to know its classes."""
+    def introduce(self, X: Any, positive: Any, benign: Any, labels: Sequence[Any], thresholded: bool | None) -> None:
+        """Show it the rows and the user's labels, in case it has no other way to know its classes."""
+
+    def admit(self, labels: Sequence[Any]) -> None:
+        """Tell it of classes that the user named, in case its own list of them may be incomplete."""
 
     def decisions_from(self, scores: np.ndarray) -> np.ndarray:
         """What `decisions` would be, without asking again."""

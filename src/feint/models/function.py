@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feint.core.errors import FeintError, ModelError
+from feint.core.errors import FeintError, ModelError, listing
 from feint.core.labels import default_positive
+from feint.core.spelling import match
 from feint.models.detector import Detector, both_sides
-
-_FIRST_ROWS = 16
 
 OTHER = "<other>"
 """Stands for any label that the function had not yet given when its classes were noted."""
@@ -31,33 +30,44 @@ class Function(Detector):
     def default_positive(self) -> Any:
         return default_positive([label for label in self.classes if label != OTHER])
 
-    def introduce(self, X: Any, positive: Any, labels: Sequence[Any], thresholded: bool) -> None:
-        if self.columns or X.shape[0] == 0:
-            self.gives_scores |= thresholded
-            self.classes = self.classes if self.columns else list(dict.fromkeys([0, 1, *labels]))
+    def introduce(self, X: Any, positive: Any, benign: Any, labels: Sequence[Any], thresholded: bool | None) -> None:
+        named = [label for label in (positive, benign, *labels) if label is not None]
+        if self.columns:
             return
-        with self._explaining_errors(X := self.inputs(X[:_FIRST_ROWS])):
+        if X.shape[0] == 0:
+            self.gives_scores, self.classes = True, list(dict.fromkeys([0, 1, *named]))
+            return
+        with self._explaining_errors(X := self.inputs(X)):
             first = self._answers(X)
         self.rows_asked += X.shape[0]
-        self.columns = first.shape[1]
+        self.columns, floats = first.shape[1], first.dtype.kind == "f"
+        self.gives_scores = self.columns > 1 or self.logit or (floats if thresholded is None else thresholded)
         if self.columns > 1:
-            self.classes, self.gives_scores = list(range(self.columns)), True
+            self.classes = list(range(self.columns))
             self.gives_probabilities = bool((first >= 0).all() and np.allclose(first.sum(axis=1), 1, atol=1e-4))
-        elif thresholded or self.logit:
+        elif self.gives_scores and not self.logit:
             # One column of scores is the malicious class's, whatever that is called.
-            self.gives_scores = True
-            if positive not in (None, 0, 1) or (positive == 0 and not self.logit):
-                self.classes = [OTHER, positive]
-            elif harmless := [label for label in labels if label not in (0, 1)]:
-                self.classes = [harmless[0], 1]
-        elif first.dtype.kind == "f":
+            malicious = positive if positive is not None else int(benign != 1)
+            others = [label for label in [*named, 0, 1] if label != malicious]
+            self.classes = [others[0], malicious]
+        elif floats and not self.logit:
             raise FeintError(
                 f"{self.name} returns one column of scores. Say at which it flags a row, with threshold= (--threshold)."
             )
-        else:
-            seen = list(dict.fromkeys([*first.ravel().tolist(), *labels]))
-            usual = [0, 1] if set(seen) <= {0, 1} else [-1, 1] if set(seen) <= {-1, 1} else []
-            self.classes = [*dict.fromkeys(usual + seen), OTHER]
+        elif not self.logit:
+            seen = list(dict.fromkeys(first.ravel().tolist()))
+            usual = [-1, 1] if -1 in seen + named else [0, 1]
+            self.classes = [*dict.fromkeys((usual if set(seen) <= set(usual) else []) + seen), OTHER]
+
+    def admit(self, labels: Sequence[Any]) -> None:
+        """Note classes that the user named, and that it may give although it has not yet."""
+        if self.gives_scores:
+            return
+        known = self.classes[:-1]
+        for label in (label for label in labels if label not in known):
+            if isinstance(label, str) != isinstance(known[0], str) or match(label, known) is not None:
+                raise FeintError(f"{self.name} answers with {listing(known)}, and not {label!r}. Use its own labels.")
+            self.classes.insert(-1, label)
 
     def _answers(self, inputs: Any) -> np.ndarray:
         answers, rows = np.asarray(self.call(self.export(inputs))), inputs.shape[0]

@@ -5,15 +5,12 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from feint.core.errors import ModelError
-from feint.core.labels import read_labels
 from feint.core.limits import within
-from feint.core.table import Table
 from feint.evasion.job import Job
 from feint.evasion.queries.judging import hand_in
 from feint.evasion.queries.oracle import Oracle
@@ -32,29 +29,32 @@ class _Live:
     seat: Seat
     asking: Asking
     deadline: float
-    wanted: np.ndarray | None = None
+    wanted: np.ndarray = field(default_factory=lambda: np.empty(0))
+    is_done: bool = True
     proposed: int = 0
 
     def advance(self, reply: Reply | None) -> None:
         try:
-            self.wanted = next(self.asking) if reply is None else self.asking.send(reply)
+            with np.errstate(invalid="ignore"):  # a row may hold blanks and infinities, which projection restores
+                self.wanted = next(self.asking) if reply is None else self.asking.send(reply)
+            self.is_done = False
         except StopIteration:
-            self.wanted = None
+            self.is_done = True
 
 
 def space_of(job: Job) -> Space:
     """The job's table gains the reference rows' categories."""
     reference = np.empty((0, len(job.table.names)))
     if job.reference is None and job.train is not None:
-        places = pd.Index(job.detector.classes, dtype=object).get_indexer(
-            read_labels(job.train[1], np.shape(job.train[0])[0])
-        )
-        job.reference = Table.of(job.train[0]).take(np.flatnonzero(job.goal.met(places, job.goal.leave[0])))
+        table, places = job.training_rows()
+        job.reference = table.take(np.flatnonzero(job.goal.met(places[:, None], np.unique(job.goal.leave)).any(axis=1)))
     if job.reference is not None and len(job.reference):
         rows = np.sort(np.random.default_rng(job.seed).permutation(len(job.reference))[:_REFERENCE_ROWS])
         table, reference = job.table.align(job.reference.take(rows))
         job.limits = job.limits.with_levels(table.levels)
-    return Space(job.limits, reference)
+    # Changing a column that the model does not take gains nothing, unless a condition ties it to one that it does.
+    idle = np.setdiff1d(np.flatnonzero(~job.limits.rules[:, :-1].any(axis=0)), job.detector.positions(job.table.source))
+    return Space(job.limits.frozen(idle.tolist()) if len(idle) and job.threat.valid is None else job.limits, reference)
 
 
 def seat_of(job: Job, space: Space, row: int, queries: int) -> Seat:
@@ -80,13 +80,15 @@ def drive(job: Job, search: Callable[[Seat], Asking], scores: bool) -> None:
                 live.append(_Live(row, seat, search(seat), time.monotonic() + seconds))
                 if seat.queries > 0 and seat.can_change:
                     live[-1].advance(None)
-            for call in _calls([each for each in live if each.wanted is not None]):
+            for call in _calls([each for each in live if not each.is_done]):
                 _ask(job, space, oracle, call)
-            finished = {each.row: each.seat for each in live if each.wanted is None}
-            live, done = [each for each in live if each.wanted is not None], done | finished
+            finished = {each.row: each.seat for each in live if each.is_done}
+            live, done = [each for each in live if not each.is_done], done | finished
             job.progress(len(finished))
             if len(done) >= room or not (live or waiting):
+                steady = job.repeats is None
                 hand_in(job, done, scores)
+                waiting.extend(job.reopen_lucky_rows().tolist() if steady and job.repeats else ())
                 done = {}
     except ModelError:
         hand_in(job, done | {each.row: each.seat for each in live}, scores, replay=False)
@@ -100,12 +102,12 @@ def _calls(asking: list[_Live]) -> list[list[_Live]]:
         if values >= _CALL_VALUES:
             calls, values = [*calls, []], 0
         calls[-1].append(each)
-        values += np.size(each.wanted)
+        values += each.wanted.size
     return calls
 
 
 def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
-    wanted = [each.wanted[: each.seat.queries - each.seat.used] for each in call]  # type: ignore[index]
+    wanted = [each.wanted[: each.seat.queries - each.seat.used] for each in call]
     counts = [len(points) for points in wanted]
     owners, frames = np.repeat(np.arange(len(call)), counts), np.array([each.seat.frame for each in call])
     rows, before = np.array([each.row for each in call])[owners], frames[:, 0].take(owners, axis=0)
@@ -134,7 +136,7 @@ def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
             if len(seat.finds) > 2 and seat.finds[-3][1] < 1.05 * seat.cost:
                 del seat.finds[-2]
         enough = seat.cost == 0 or (budget is not None and job.repeats in (None, 1) and within(seat.cost, budget))
-        if enough or count < np.shape(each.wanted)[0] or each.proposed > _UNSENT * seat.queries or now > each.deadline:
-            each.wanted = None
+        if enough or count < len(each.wanted) or each.proposed > _UNSENT * seat.queries or now > each.deadline:
+            each.is_done = True
         else:
             each.advance(Reply(points[part], costs[part], evades[part], margins[part]))

@@ -36,7 +36,7 @@ def nearest_legal(lattice: Lattice, points: np.ndarray, owners: np.ndarray, fram
             if lattice.single[j]:
                 value = np.float64(np.float32(value))
             if np.isnan(wanted):
-                value = np.nan if lattice.takes_blank[j] else own
+                value = np.nan if lattice.takes_blank[j] and not np.isinf(own) else own
             # Staying put is always legal, and is better than a legal value that is no nearer.
             elif abs(wanted - own) <= abs(wanted - value) or np.isnan(frames[owner, 1, j]):
                 value = own

@@ -163,7 +163,7 @@ class Pruner:
         return base, np.where(add & onward & ~victims, extra, base)
 
     def _swaps(self, point: np.ndarray, prices: np.ndarray) -> np.ndarray:
-        """Slightly cheaper versions that shift cost from some moves to another, which is how a smooth model is beaten."""
+        """Slightly cheaper versions that shift cost from some moves to another, as suits a smooth model."""
         seat, random, rows = self.seat, self.seat.random, np.arange(_CROWD)
         points, guesses = np.tile(point, (_CROWD, 1)), self.guesses(_CROWD)
         movable = np.flatnonzero(self.sized) if self.sized.any() else np.arange(len(point))

@@ -57,8 +57,9 @@ class Seat:
     @cached_property
     def span(self) -> np.ndarray:
         """By column: the size of a large move."""
-        limits, allowed = self.space.limits, np.fmax(self.high - self.row, self.row - self.low)
-        guess = np.fmax(np.where(self.space.spread > 0, self.space.spread, limits.unit), np.abs(self.row))
+        limits, row = self.space.limits, np.where(np.isinf(self.row), np.nan, self.row)
+        allowed = np.fmax(self.high - row, row - self.low)
+        guess = np.fmax(np.where(self.space.spread > 0, self.space.spread, limits.unit), np.abs(row))
         return np.nan_to_num(np.where(allowed < 1e29, allowed, np.maximum(guess, limits.step)), posinf=0)
 
     @cached_property
@@ -86,14 +87,16 @@ class Seat:
 
     def at(self, offsets: np.ndarray) -> np.ndarray:
         """Rows moved by offsets in the free columns, each in units of its `scale`."""
-        if len(self.free) == len(self.row):
-            return self.row + np.atleast_2d(offsets) * self.scale
-        points = np.tile(self.row, (len(np.atleast_2d(offsets)), 1))
-        points[:, self.free] += offsets * self.scale[self.free]
+        if len(self.free) < len(self.row):
+            offsets, free = np.zeros((*offsets.shape[:-1], len(self.row))), offsets
+            offsets[..., self.free] = free
+        points = offsets.reshape(-1, len(self.row)) * self.scale
+        points += self.row
         return points
 
     def offsets(self, points: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((points - self.row)[..., self.free] / self.scale[self.free])
+        offsets = (points.take(self.free, axis=-1) - self.row[self.free]) / self.scale[self.free]
+        return np.nan_to_num(offsets) if self.space.lattice.takes_blank.any() else offsets
 
     def project(self, points: np.ndarray) -> np.ndarray:
         return self.space.project(points, np.zeros(len(points), dtype=np.int64), self.frame[None])

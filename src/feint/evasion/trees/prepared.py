@@ -15,6 +15,10 @@ from feint.evasion.trees.grid import Grid
 from feint.evasion.trees.whole import Whole, whole_problem
 from feint.models.links import Boundary
 
+Outcome = tuple[np.ndarray, ...]
+"""By row: the lower bounds, and then the arguments of `Prepared.submit`."""
+
+_RETRIES = 8
 _INSET = 2e-7
 """Examples go this share of their move past a split, so that they survive being written out as text."""
 
@@ -60,11 +64,17 @@ class Prepared:
             raise mismatch(job.goal, "it flags a row that its trees let pass")
         return [(scores == score, score) for score in np.unique(scores[flagged]).tolist()]
 
-    def without(self, which: np.ndarray, score: float, last: bool) -> "Prepared":
-        """Some of the rows, under a boundary that leaves out a score which the model flagged."""
-        sure = self.boundary.sure
-        limit = math.nextafter(score, -math.inf) if self.predictable else (score + sure) / 2
-        return Prepared(self.target.only(which), replace(self.boundary, limit=sure if last else limit))
+    def until_passed(self, search: Callable[["Prepared"], Outcome], retries: int = 0) -> np.ndarray:
+        """Search and submit, again for rows that the model still flags. Returns the lower bounds."""
+        lower, *found = search(self)
+        for which, score in self.submit(*found):
+            sure, last = self.boundary.sure, retries + 1 == _RETRIES
+            limit = sure if last else math.nextafter(score, -math.inf) if self.predictable else (score + sure) / 2
+            again = Prepared(self.target.only(which), replace(self.boundary, limit=limit))
+            higher = again.until_passed(search, retries + 1)
+            if self.predictable and not last:
+                lower[which] = np.maximum(lower[which], higher)
+        return lower
 
     def submit_each(self, search: Callable[[np.ndarray, np.ndarray], bool]) -> None:
         """Run `search(chosen, cost)` on each row: it moves the row's cells in place, and says if they pass."""
