@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
 from support import models
+from support.properties import noisy_labels
 
 import feint
 from feint import Feature, Threat
@@ -147,3 +148,18 @@ def test_a_narrow_integer_keeps_to_its_dtype_unless_the_threat_says_otherwise():
     model = LogisticRegression().fit(X, [1, 1, 1, 0])
     assert feint.evade(model, X, Threat()).examples.dtype == np.uint8
     assert feint.evade(model, X, Threat(default=Feature(min=-9))).examples.min() < 0
+
+
+def test_the_milp_agrees_with_the_engine_on_many_sets_of_categories():
+    """HiGHS's presolve gives false proofs on some of these unless moves are declared binary."""
+    for seed in range(1, 41):
+        random = np.random.default_rng(seed)
+        codes = random.integers(-1, 5, size=(150, 3))
+        X = pd.DataFrame({name: pd.Categorical.from_codes(codes[:, j], list("abcde")) for j, name in enumerate("pqr")})
+        model = models.xgboost(enable_categorical=True, max_cat_to_onehot=1).fit(X, noisy_labels(codes, random))
+        rows, threat = (
+            X[model.predict(X) == 1][:6],
+            Threat(features={"p": Feature(cost=0.5), "q": Feature(missing_cost=2)}),
+        )
+        ours, theirs = (feint.evade(model, rows, threat, attack=attack).table for attack in ("tree-exact", "milp"))
+        np.testing.assert_allclose(theirs[["lower", "upper"]], ours[["lower", "upper"]], rtol=1e-6)

@@ -42,7 +42,8 @@ class Program:
         room, step = room[self.move], steps[self.feature]
         self.stride = np.where(step > 0, step, room)  # the length of one unit of `goes`
         most = np.floor(room / np.where(room > 0, self.stride, 1) + 1e-9)
-        self.takes = self.variables(len(self.move), 1, False)
+        # The cuts imply that moves are whole, but left to work that out, HiGHS's presolve loses solutions.
+        self.takes = self.variables(len(self.move), 1, True)
         self.goes = self.variables(len(self.move), most, step > 0)
         self.constrain(self.features, 1, 1, (self.feature, self.takes, 1))
         on = np.flatnonzero(most)
@@ -91,7 +92,6 @@ class Program:
         if sizes.any():
             # The solver's tolerances are absolute, so the smallest term is brought to 1 if the largest allows.
             unit = max(sizes[sizes > 0].min(), sizes.max() / 1e7) / 10
-            self._require_whole(weight != 0)
             self.constrain(1, -np.inf, slack / unit, (0, self.takes, change / unit), (0, self.goes, slide / unit))
 
     def add_line(self, lines: Lines, residuals: np.ndarray, need: float) -> None:
@@ -101,7 +101,6 @@ class Program:
         change = np.where(stay, 0, term + lines.doubt[cell] - (term[stay] + residuals)[self.feature])
         slide = lines.slope[cell] * self.moves.direction[self.move] * self.stride
         unit = max(abs(need), 1e-6 * np.abs(np.append(change, slide)).max(), 1e-300) / 100
-        self._require_whole(True)
         self.constrain(1, -np.inf, -need / unit, (0, self.takes, change / unit), (0, self.goes, slide / unit))
 
     def add_trees(self, trees: Problem, goal: float, excluded: list[np.ndarray]) -> None:
@@ -160,19 +159,19 @@ class Program:
             objective[self.takes], objective[self.goes] = self.cost, self.rate
         matrix = coo_array((weights.astype(float), (rows.astype(int), columns.astype(int))), (len(low), len(highest)))
         options = {"node_limit": nodes, "mip_rel_gap": 1e-7, "time_limit": max(deadline - time.monotonic(), 1e-3)}
+        options["presolve"] = not self.highest[1].any()  # trusted only where every choice is a plain binary
         constraints, whole = LinearConstraint(matrix, low, high), np.concatenate(self.whole)
         outcome = milp(
             objective, integrality=whole, bounds=Bounds(0, highest), constraints=constraints, options=options
         )
         if outcome.status == _INFEASIBLE:  # which is also SciPy's status for a model that HiGHS rejects
             return Solution(math.inf if "HiGHS Status 8" in outcome.message else 0)
-        bound = outcome.get("mip_dual_bound") if whole.any() else outcome.fun if outcome.status == _OPTIMAL else 0
+        bound = outcome.get("mip_dual_bound")
         bound = max(((bound or 0) - _TOLERANCE) * (1 - 1e-7), 0)
         lower = (math.sqrt(bound) if self.norm == "l2" else bound) * self.scale
         if outcome.x is None:
             return Solution(lower)
-        # Moves that no cut tells apart may be mixed, and then the cheapest of them will do.
-        order = np.lexsort([-self.cost, outcome.x[self.takes] > 1e-3, self.feature])
+        order = np.lexsort([outcome.x[self.takes], self.feature])
         taken = order[np.searchsorted(self.feature[order], np.arange(self.features), "right") - 1]
         units = np.where(self.whole[1], np.round(outcome.x[self.goes]), outcome.x[self.goes])[taken].clip(0)
         costs = (self.cost[taken] + self.rate[taken] * units) * self.scale
@@ -183,9 +182,6 @@ class Program:
 
     def _costs(self, factor: Any) -> list[tuple[Any, Any, Any]]:
         return [(self.feature, self.takes, self.cost * factor), (self.feature, self.goes, self.rate * factor)]
-
-    def _require_whole(self, moves: Any) -> None:
-        self.whole[0] = np.maximum(self.whole[0], moves)
 
 
 def _leaves_reached(trees: Problem, cells: np.ndarray) -> np.ndarray:

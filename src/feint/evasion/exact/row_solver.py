@@ -16,6 +16,7 @@ from feint.evasion.trees.restriction import reachable
 from feint.evasion.trees.scoring import score_cells
 
 _ATTEMPTS, _EXCLUSIONS = 60, 12
+_ABOVE_ZERO = 1e-150  # and still so when squared
 _FURTHEST = 1e4  # times the values in play; much beyond that, the solver cannot tell a move from none
 _NORM_ORDERS = {"l0": 1, "l1": 1, "l2": 2, "linf": np.inf}
 
@@ -76,7 +77,11 @@ class RowSolver:
             solution = self._program(cutoff, hopeful).solve(self.nodes, deadline)
             if hopeful and self.complete:
                 self.lower = max(
-                    self.lower, min(solution.lower, math.inf if cutoff >= ceiling else math.nextafter(cutoff, math.inf))
+                    self.lower,
+                    min(
+                        solution.lower,
+                        math.inf if cutoff >= ceiling else max(math.nextafter(cutoff, math.inf), _ABOVE_ZERO),
+                    ),
                 )
             cost = (
                 math.inf if solution.costs is None else float(np.linalg.norm(np.append(solution.costs, 0), self.order))
