@@ -55,6 +55,8 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_training_options(variant, threshold):
     model = VARIANTS[variant]()
+    if "logitraw" in variant and threshold and model.predict_proba(X).min() >= 0:
+        pytest.skip("this XGBoost scores by the sigmoid but decides by the margin, so the model goes to queries")
 
     def passes(rows):
         return model.predict(rows) == 0 if threshold is None else model.predict_proba(rows)[:, 1] < threshold
@@ -160,6 +162,14 @@ def test_categories_are_matched_by_value_and_may_be_ones_that_no_row_has(library
     rows = pd.DataFrame({"protocol": pd.Categorical(["tcp", "gre"], categories=["tcp", "gre"])})
     examples = feint.evade(model, rows, feint.Threat(default=feint.Feature(values=["tcp", "udp"]))).examples
     assert examples["protocol"].tolist() == ["udp", "udp"]
+
+
+def test_xgboost_categories_need_not_be_ascii():
+    frame = pd.DataFrame({"city": pd.Categorical(["Århus", "Łódź", "Zürich"] * 30)})
+    model = models.xgboost(enable_categorical=True).fit(frame, frame["city"] != "Łódź")
+    result = feint.evade(model, frame[:3], feint.Threat.infer(frame))
+    assert result.table["status"].tolist() == ["exact", "missed", "exact"]
+    assert result.examples["city"].tolist() == ["Łódź"] * 3
 
 
 def test_columns_are_matched_by_name_where_lightgbm_itself_would_not():

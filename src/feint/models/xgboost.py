@@ -209,18 +209,19 @@ def _stored_categories(stored: dict[str, Any]) -> list[Any] | None:
     if "offsets" not in stored:
         return stored["values"]
     text = _stored_bytes(stored)
-    return [text[start:end].decode() for start, end in pairwise(stored["offsets"])] if text.isascii() else None
+    is_whole = "utf8_bytes" in stored or text.isascii()
+    return [text[start:end].decode() for start, end in pairwise(stored["offsets"])] if is_whole else None
 
 
 def _stored_bytes(stored: dict[str, Any]) -> bytes:
-    return np.array(stored["values"], dtype=np.int64).astype(np.uint8).tobytes()
+    return np.array(stored.get("utf8_bytes", stored.get("values")), dtype=np.int64).astype(np.uint8).tobytes()
 
 
 def _categories(stored: dict[str, Any], own: tuple[Any, ...], column: Any) -> Any:
     if (known := _stored_categories(stored)) is not None:
         return known
     text, offsets = _stored_bytes(stored), stored["offsets"]
-    # XGBoost counts characters but stores bytes, which garbles every name after one that is not ASCII.
+    # XGBoost 3.2 counts characters but stores bytes, which garbles every name after one that is not ASCII.
     names = [str(name) for name in own]
     if np.cumsum([0, *map(len, names)]).tolist() == offsets and "".join(names).encode().startswith(text):
         return own
