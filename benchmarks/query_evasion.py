@@ -77,7 +77,7 @@ def hop_skip_jump(options):
         runs["feint"] = (result.examples, round(result.table["queries"].mean())), seconds
         for name, ((examples, queries), seconds) in runs.items():
             distance = np.where(model.predict(examples) == 0, np.linalg.norm(examples - X, axis=1), np.inf)
-            print(f"| {kind} | {name} | {queries:,} | {np.median(distance):.3f} | {seconds:.2f} |", flush=True)
+            print(f"| {kind} | {name} | {queries:,} | {np.median(distance):.3g} | {seconds:.2f} |", flush=True)
 
 
 def moeva(options):
