@@ -15,6 +15,7 @@ from pathlib import Path
 
 import cases
 import numpy as np
+import pandas as pd
 import query_peers
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
@@ -62,22 +63,29 @@ def optimum(options):
             print("|", " | ".join(cells), "|", flush=True)
 
 
+def race(model, X):
+    """By tool: queries a row, median distance and seconds. Feint gets no more queries than the thriftier peer."""
+    runs = {peer.__name__: timed(partial(peer, model, X)) for peer in (query_peers.art, query_peers.foolbox)}
+    fewest = min(queries for (_, queries), _ in runs.values())
+    start = np.random.default_rng(0).random((2000, X.shape[1]), dtype=np.float32)
+    threat = feint.Threat("l2", access="decisions", default=feint.Feature(min=0, max=1))
+    ours = partial(feint.evade, model, X, threat, attack="hop-skip-jump", reference=start, queries=fewest)
+    ours()
+    result, seconds = timed(ours)
+    runs["feint"] = (result.examples, result.table["queries"].mean()), seconds
+    for name, ((examples, queries), seconds) in runs.items():
+        distance = np.where(model.predict(examples) == 0, np.linalg.norm(examples - X, axis=1), np.inf)
+        yield name, queries, np.median(distance), seconds
+
+
 def hop_skip_jump(options):
-    """Each peer sets the number of queries, and Feint is given no more than the fewer."""
+    """The median of three races, since ART's distances and all the times vary between runs."""
     print("| Model | Tool | Queries a row | Median l2 | Seconds |\n" + "|---" * 5 + "|")
     for kind in ("forest", "xgboost-100"):
         model, X = cases.train(options.folder, "spambase", kind)
-        X, start = X[:20], np.random.default_rng(0).random((2000, X.shape[1]), dtype=np.float32)
-        runs = {peer.__name__: timed(partial(peer, model, X)) for peer in (query_peers.art, query_peers.foolbox)}
-        fewest = min(queries for (_, queries), _ in runs.values())
-        threat = feint.Threat("l2", access="decisions", default=feint.Feature(min=0, max=1))
-        ours = partial(feint.evade, model, X, threat, attack="hop-skip-jump", reference=start, queries=fewest)
-        ours()
-        result, seconds = timed(ours)
-        runs["feint"] = (result.examples, round(result.table["queries"].mean())), seconds
-        for name, ((examples, queries), seconds) in runs.items():
-            distance = np.where(model.predict(examples) == 0, np.linalg.norm(examples - X, axis=1), np.inf)
-            print(f"| {kind} | {name} | {queries:,} | {np.median(distance):.3g} | {seconds:.2f} |", flush=True)
+        runs = pd.DataFrame([run for _ in range(3) for run in race(model, X[:20])])
+        for name, queries, distance, seconds in runs.groupby(0, sort=False).median().itertuples():
+            print(f"| {kind} | {name} | {queries:,.0f} | {distance:.3g} | {seconds:.2f} |", flush=True)
 
 
 def moeva(options):

@@ -118,7 +118,7 @@ class Partition:
 
     def inset(self, values: np.ndarray, moved: np.ndarray, chosen: np.ndarray, share: float) -> np.ndarray:
         """The same moves, made longer by a share where the value is continuous and its cell has room."""
-        moves = np.nonzero(np.abs(moved - values) > 0)
+        moves = np.nonzero((moved < values) | (moved > values))
         columns, cells, old, new = self.columns[moves[1]], chosen[moves], values[moves], moved[moves]
         further = np.clip(self.limits.stored(columns, new + share * (new - old)), self.first[cells], self.last[cells])
         fits = (self.limits.step[columns] == 0) & (np.abs(further - new) <= 2 * share * np.abs(new - old))
