@@ -8,7 +8,7 @@ import pandas as pd
 from feint.core.errors import ModelError
 from feint.core.record import Change, Column, Examples, Showcase, Use
 from feint.core.table import differs
-from feint.evasion.job import EXACT, Job
+from feint.evasion.job import Job
 
 _SHOWCASES = 6
 
@@ -70,7 +70,7 @@ class Evidence:
             Showcase(
                 row=positions[row],
                 cost=job.upper[row],
-                exact=job.lower[row] >= job.upper[row] * (1 - EXACT),
+                exact=bool(job.is_exact(row)),
                 score_before=scores[0][i],
                 score_after=scores[1][i],
                 changes=[

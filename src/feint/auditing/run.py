@@ -102,14 +102,8 @@ def audit(
     inferred, threat = threat is None, Threat.infer(X) if threat is None else threat
     if budget is not None and isinstance(threat, Threat):
         threat = threat.replace(budget=budget)
-    goal = Goal.of(
-        detector,
-        take_rows(source, malicious),
-        None,
-        classes.goal.get("positive"),
-        classes.goal.get("benign"),
-        threshold,
-    )
+    attacked = take_rows(source, malicious)
+    goal = Goal.of(detector, attacked, None, classes.goal.get("positive"), classes.goal.get("benign"), threshold)
     suspicion = goal.suspicion(detector.scores(source)) if detector.gives_scores or fpr is not None else None
     if suspicion is not None and fpr is not None:
         goal = replace(
@@ -121,9 +115,7 @@ def audit(
         take_rows(source, np.random.default_rng(0).permutation(harmless)[:_REFERENCE_ROWS]) if len(harmless) else None
     )
     limits: dict[str, Any] = {"queries": queries, "seconds": seconds, "sequential": sequential, "repeats": repeats}
-    job = prepare(
-        goal, take_rows(source, malicious), threat, reference=reference, train=train, seed=seed, n_jobs=n_jobs, **limits
-    )
+    job = prepare(goal, attacked, threat, reference=reference, train=train, seed=seed, n_jobs=n_jobs, **limits)
     if job.train is not None:
         detector.positions(plain_container(job.train[0])[0])
         known = read_labels(job.train[1], np.shape(job.train[0])[0])

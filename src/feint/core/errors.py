@@ -31,6 +31,11 @@ class UnsupportedError(ModelError):
     """No method applies to this model and threat."""
 
 
+def first_line(error: BaseException, otherwise: str | None = None) -> str:
+    """Another library's reason, to quote inside a sentence. If it gave none, `otherwise` or the error's kind."""
+    return (str(error).strip() or otherwise or type(error).__name__).splitlines()[0].rstrip(".")
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items, for a message."""
     quoted = [repr(item) for item in items]

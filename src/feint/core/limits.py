@@ -163,6 +163,10 @@ class Limits:
         spacing = {d: np.finfo(d if d.kind == "f" else np.float64).eps for d in set(self.table.dtypes)}
         return np.array([spacing[dtype] for dtype in self.table.dtypes], dtype=np.float64)
 
+    def reach(self, numbers: np.ndarray) -> np.ndarray:
+        """The largest move that each entry may make."""
+        return np.fmin(self.max_change, self.max_ratio * np.abs(numbers))
+
     def legal_range(self, columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
         """The first and last value in [low, high] that a change may give; NaN where there is none."""
         # A bound such as 0.1 is meant as the column would store it.
@@ -222,8 +226,7 @@ class Limits:
             wrong |= (after < self.stored(everyone, self.lowest)) | (after > self.stored(everyone, self.highest))
         with np.errstate(invalid="ignore", over="ignore"):
             if np.isfinite(self.max_change).any() or np.isfinite(self.max_ratio).any():
-                reach = np.fmin(self.max_change, self.max_ratio * np.abs(before))
-                wrong |= np.abs(after - before) > reach * (1 + ROUNDING)
+                wrong |= np.abs(after - before) > self.reach(before) * (1 + ROUNDING)
             changed = differs(before, after)
             if (discrete := (self.step > 0) | np.isin(everyone, list(self.values))).any():
                 rows, columns = np.nonzero(changed & discrete)

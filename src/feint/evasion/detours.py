@@ -39,7 +39,7 @@ def _culprits(job: Job, rows: np.ndarray, numbers: np.ndarray) -> list[int]:
     which, columns = np.nonzero(differs(before, numbers))
     undone = numbers[which]
     undone[np.arange(len(which)), columns] = before[which, columns]
-    mends = job.threat.is_valid(job.table.export(job.table.rebuild(rows[which], undone)))
+    mends = job.is_valid(rows[which], undone)
     costs = job.limits.column_costs(before, numbers)[which, columns]
     order = np.lexsort([np.where(mends, costs, -costs), ~mends, which])
     return columns[order[np.searchsorted(which[order], np.arange(len(rows)))]].tolist()

@@ -84,12 +84,21 @@ class Job:
         rows = np.arange(len(self.table)) if self.active is None else self.active
         return rows[~self.is_settled(rows)]
 
+    def is_exact(self, rows: Any) -> np.ndarray:
+        """Whether the bounds have met."""
+        return self.lower[rows] >= self.upper[rows] * (1 - EXACT)
+
+    def is_valid(self, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """What the threat's `valid` says of each row, changed to `numbers`."""
+        if self.threat.valid is None:
+            return np.ones(len(rows), dtype=bool)
+        return self.threat.is_valid(self.table.export(self.table.rebuild(rows, numbers)))
+
     def is_settled(self, rows: np.ndarray) -> np.ndarray:
         """Whether more search would add nothing that was asked for."""
-        lower, upper = self.lower[rows], self.upper[rows]
         if self.threat.budget is None:
-            return lower >= upper * (1 - EXACT)
-        return np.isfinite(upper) | ~within(lower, self.threat.budget)
+            return self.is_exact(rows)
+        return np.isfinite(self.upper[rows]) | ~within(self.lower[rows], self.threat.budget)
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         """Some rows' numbers, which must not be written to."""
@@ -170,7 +179,7 @@ class Job:
     def status(self) -> np.ndarray:
         found, budget = np.isfinite(self.upper), self.threat.budget
         beyond = np.isinf(self.lower) if budget is None else ~within(self.lower, budget)
-        conditions = [self.missed, found & (self.lower >= self.upper * (1 - EXACT)), found, beyond]
+        conditions = [self.missed, found & self.is_exact(slice(None)), found, beyond]
         return np.array(["missed", "exact", "bounded", "impossible", "unknown"], dtype=object)[
             np.select(conditions, range(4), 4)
         ]

@@ -130,9 +130,7 @@ def _breed(job: Job, row: int, seat: Seat, measure: Measure) -> np.ndarray:
                 np.where(seat.space.ordered & (shares < 1), seat.row + (children - seat.row) * shares, children)
             )
         children = children[job.limits.allows(np.broadcast_to(seat.row, children.shape), children)]
-        children = children[
-            job.threat.is_valid(job.table.export(job.table.rebuild(np.full(len(children), row), children)))
-        ]
+        children = children[job.is_valid(np.full(len(children), row), children)]
     return parents[0] if len(parents) else seat.row
 
 

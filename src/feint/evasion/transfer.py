@@ -72,9 +72,7 @@ class Transfer:
 
         numbers, real = _finite(job.table.numbers), job.table
         dtypes = tuple(np.dtype(np.float64) if j in real.levels else dtype for j, dtype in enumerate(real.dtypes))
-        valid = job.threat.valid and (
-            lambda X: job.threat.is_valid(real.export(real.rebuild(np.full(len(X), rows[0]), X)))
-        )
+        valid = job.threat.valid and (lambda X: job.is_valid(np.full(len(X), rows[0]), X))
         limits = replace(
             space.limits,
             threat=job.threat.replace(access="model", valid=valid),
@@ -98,9 +96,7 @@ class Transfer:
         frames, moves = np.array([space.frame(row) for row in before]), _finite(points) - _finite(before)
         for factor in np.linspace(0, self.overshoot - 1, 5)[1:]:
             longer = space.project(points + factor * np.nan_to_num(moves) * space.ordered, np.arange(len(rows)), frames)
-            fine = job.limits.allows(before, longer) & job.threat.is_valid(
-                job.table.export(job.table.rebuild(rows, longer))
-            )
+            fine = job.limits.allows(before, longer) & job.is_valid(rows, longer)
             fine &= replica.scores(_finite(longer))[:, 1] < 0.5
             chosen[fine] = longer[fine]
         return chosen

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feint.core.errors import DataError, FeintError, ModelError, UnsupportedError, listing, suggestion
+from feint.core.errors import DataError, FeintError, ModelError, UnsupportedError, first_line, listing, suggestion
 from feint.core.labels import default_positive
 from feint.core.table import Table
 from feint.models.forms import Form
@@ -142,7 +142,7 @@ class Detector:
         except FeintError:
             raise
         except Exception as error:  # the user's model may raise anything
-            reason = (str(error).strip() or "no reason given").splitlines()[0].rstrip(".")[:300]
+            reason = first_line(error, "no reason given")[:300]
             raise ModelError(
                 f"{self.name} raised {type(error).__name__} on these rows: {reason}.{_suspects(inputs)} "
                 "Give the columns the types and values that it was trained on."

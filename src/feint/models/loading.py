@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from feint.core.errors import FeintError, ModelError, listing
+from feint.core.errors import FeintError, ModelError, first_line, listing
 from feint.core.extras import require
 
 MOST_BYTES = 4 * 2**30
@@ -61,7 +61,7 @@ def load_model(source: str, trust: bool = False) -> Any:
     except FeintError:
         raise
     except (Exception, SystemExit) as error:  # each library has its own errors for a damaged file
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        reason = first_line(error)
         raise ModelError(
             f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that its library is installed."
         ) from error

@@ -24,6 +24,10 @@ def applies(step: Any) -> bool:
     return step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample")
 
 
+def is_dropped(member: Any) -> bool:
+    return isinstance(member, str) and member == "drop"
+
+
 def follow(step: Any, signals: list[Signal], sample: Any) -> tuple[list[Signal], Any]:
     """The signals of a transformer's outputs, and what it makes of some sample rows, from those of its inputs."""
     if not applies(step):
@@ -49,7 +53,7 @@ def _columns(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[
     outputs = []
     for name, member, _ in step.transformers_:
         chosen = step._transformer_to_input_indices[name]
-        if len(chosen) and not (isinstance(member, str) and member == "drop"):
+        if len(chosen) and not is_dropped(member):
             if isinstance(sample, pd.DataFrame) and hasattr(step, "feature_names_in_"):
                 chosen = sample.columns.get_indexer(step.feature_names_in_[chosen])
             part = sample.iloc[:, chosen] if isinstance(sample, pd.DataFrame) else sample[:, chosen]
@@ -58,9 +62,7 @@ def _columns(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[
 
 
 def _union(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
-    kept = [
-        (name, member) for name, member in step.transformer_list if not (isinstance(member, str) and member == "drop")
-    ]
+    kept = [(name, member) for name, member in step.transformer_list if not is_dropped(member)]
     return [signal for name, member in kept for signal in _weighted(step, name, *follow(member, signals, sample))]
 
 

@@ -16,7 +16,7 @@ from feint.models.detector import Detector, both_sides, unfitted
 from feint.models.estimator import Estimator
 from feint.models.forms import Form
 from feint.models.links import Boundary, Decided, Link, Margin, Rising
-from feint.models.preprocessing import applies, follow
+from feint.models.preprocessing import applies, follow, is_dropped
 from feint.models.recognise import as_detector
 from feint.models.signals import Signal
 
@@ -197,6 +197,6 @@ def _columns_used(transformer: ColumnTransformer) -> list[str] | None:
     """A column that it drops need not be in the data."""
     if not hasattr(transformer, "feature_names_in_"):
         return None
-    kept = [name for name, member, _ in transformer.transformers_ if not (isinstance(member, str) and member == "drop")]
+    kept = [name for name, member, _ in transformer.transformers_ if not is_dropped(member)]
     used = sorted({j for name in kept for j in transformer._transformer_to_input_indices[name]})
     return transformer.feature_names_in_[used].tolist()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feint.core.errors import DataError, FeintError, suggestion
+from feint.core.errors import DataError, FeintError, first_line, suggestion
 from feint.core.extras import require
 from feint.core.reading.arrays import read_numpy, read_svmlight
 from feint.core.reading.delimited import read_delimited
@@ -53,7 +53,7 @@ def read_labelled(path: Path, label: str, dialect: Dialect) -> Labelled:
     except FeintError as error:
         raise DataError(f"{path}: {error}") from None
     except Exception as error:  # each format and compression has its own errors for a damaged file
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        reason = first_line(error)
         raise DataError(
             f"Cannot read {path}: {reason}. Check that it is whole, and of the kind its name says."
         ) from None

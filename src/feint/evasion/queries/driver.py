@@ -115,8 +115,7 @@ def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
     if len(job.limits.rules):
         points = space.mend_rules(points, owners, frames)
         sent &= job.limits.keeps_rules(before, points)
-    if job.threat.valid is not None:
-        sent &= job.threat.is_valid(job.table.export(job.table.rebuild(rows, points)))
+    sent &= job.is_valid(rows, points)
     evades, margins, costs = (
         np.zeros(len(rows), dtype=bool),
         np.full(len(rows), np.inf),

@@ -75,8 +75,7 @@ class Pruner:
         """Far values for each column: mostly on the side of some reference row, and else on either."""
         seat, random, shape = self.seat, self.seat.random, (count, len(self.row))
         points = self.row + np.copysign(seat.span, random.random(shape) - 0.5)
-        for j, choices in seat.space.choices.items():
-            points[:, j] = random.choice(choices, count) if len(choices) else np.nan
+        seat.draw_categories(points)
         if len(known := seat.lookalikes):
             benign = known[(len(known) * random.random(count) ** 2).astype(int)]
             far = np.where(self.slides & ~np.isnan(benign), self.row + np.sign(benign - self.row) * seat.span, benign)

@@ -114,6 +114,11 @@ class Seat:
         points = self.project(self.space.reference)
         return points[np.argsort(self.costs(points), kind="stable")]
 
+    def draw_categories(self, points: np.ndarray) -> None:
+        """Give the points random categories, in place."""
+        for j, choices in self.space.choices.items():
+            points[:, j] = self.random.choice(choices, len(points)) if len(choices) else np.nan
+
     def wild(self, count: int) -> np.ndarray:
         """Random rows, from a few columns changed a little to all of them changed beyond their usual range."""
         random, shape = self.random, (count, len(self.row))
@@ -123,8 +128,7 @@ class Seat:
         points = np.nan_to_num(self.row) + random.choice([-1.0, 1.0], shape) * sizes * np.where(
             self.span > 0, self.span, 1
         )
-        for j, choices in self.space.choices.items():
-            points[:, j] = random.choice(choices, count) if len(choices) else np.nan
+        self.draw_categories(points)
         if np.isfinite(self.space.limits.missing_cost).any():
             points[random.random(shape) < 0.1] = np.nan
         return np.where(random.random(shape) < random.uniform(0.1, 1.3, (count, 1)), points, self.row)

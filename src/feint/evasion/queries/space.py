@@ -44,7 +44,7 @@ class Space:
         """A row, and the lowest and highest number that each entry may become; its own where it may not change."""
         limits, blank = self.limits, np.isnan(row)
         with np.errstate(invalid="ignore"):
-            reach = np.fmin(limits.max_change, limits.max_ratio * np.abs(row))
+            reach = limits.reach(row)
             low = np.where(blank, -np.inf, row - np.where(limits.falls, reach, 0))
             high = np.where(blank, np.inf, row + np.where(limits.rises, reach, 0))
         low, high = limits.legal_range(np.arange(len(row)), np.maximum(low, -1e30), np.minimum(high, 1e30))
