@@ -5,19 +5,21 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 
+from feint.core.compiling import cached_njit
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-_CACHED = {"cache": True, "nogil": True, "error_model": "numpy"}
+_SETTINGS = {"nogil": True, "error_model": "numpy"}
 
 
 def compiled(function: F) -> F:
     """For one that Python calls. It is cached on disk."""
-    return cast(F, njit(**_CACHED)(function))
+    return cached_njit(function, **_SETTINGS)
 
 
 def compiled_without_nan(function: F) -> F:
     """The same for one that meets no NaN and ignores the sign of zero, so that it can compare in vectors."""
-    return cast(F, njit(fastmath={"nnan", "nsz"}, **_CACHED)(function))
+    return cached_njit(function, fastmath={"nnan", "nsz"}, **_SETTINGS)
 
 
 def inner(function: F) -> F:

@@ -13,6 +13,8 @@ import numpy as np
 from numba import njit
 from numba.core import event
 
+from feint.core.compiling import cached_njit
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
@@ -43,9 +45,9 @@ def entry_point(function: F, reorders_sums: bool = False) -> F:
     # Numba checks only the entry point's own file for changes, so the cache's name covers the kernels' too.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     settings = {"no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorders_sums else False}
-    dispatcher = njit(cache=True, nogil=True, **settings)(function)
+    dispatcher = cached_njit(function, nogil=True, **settings)
     _announcer.entry_points.append(dispatcher)
-    return cast(F, dispatcher)
+    return dispatcher
 
 
 def approximate_entry_point(function: F) -> F:

@@ -5,10 +5,11 @@ can still flip. Of equally cheap sets of flips, they take the one that gains mos
 """
 
 import numpy as np
-from numba import njit
+
+from feint.core.compiling import cached_njit
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@cached_njit
 def _knapsack(
     unflipped: np.ndarray, gains: np.ndarray, prices: np.ndarray, purse: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -29,7 +30,7 @@ def _knapsack(
     return best, columns[:count], taken
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@cached_njit
 def cheapest_flips(
     unflipped: np.ndarray, margins: np.ndarray, gains: np.ndarray, prices: np.ndarray, purse: int
 ) -> np.ndarray:
@@ -51,7 +52,7 @@ def cheapest_flips(
     return flips
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@cached_njit
 def log_arrivals(
     unflipped: np.ndarray,
     margins: np.ndarray,
@@ -76,7 +77,7 @@ def log_arrivals(
     return arrivals, cut
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@cached_njit
 def _origins(
     unflipped: np.ndarray,
     slack: float,

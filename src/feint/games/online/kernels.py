@@ -18,6 +18,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 
+from feint.core.compiling import cached_njit
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 STATE = np.dtype([(name, np.float64) for name in ("rate", "rounds", "slack", "scale")])
@@ -30,7 +32,7 @@ _SETTINGS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "f
 
 
 def _compiled(function: F) -> F:
-    return cast(F, njit(cache=True, nogil=True, **_SETTINGS)(function))
+    return cached_njit(function, nogil=True, **_SETTINGS)
 
 
 def _inner(function: F) -> F:

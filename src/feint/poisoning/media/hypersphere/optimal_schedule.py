@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
 from feint.core.cards import Card, poisoning_card
+from feint.core.compiling import cached_njit
 from feint.core.errors import FeintError
 from feint.core.validation import check_counts, number, whole_number
 from feint.poisoning.media.hypersphere.bounds import displacement_bound, effort_bound
@@ -33,7 +33,7 @@ def best_batches(points: int, rounds: int | None = None, clean: float = 0) -> li
     return (np.diff(spent[::-1], prepend=0) + 1).tolist()
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@cached_njit
 def _best_before(moved: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """For each i, the k <= i with the greatest moved[k] - mass[k] / (mass[i] + 1).
 
