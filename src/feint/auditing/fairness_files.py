@@ -23,6 +23,7 @@ def fairness_files(
     train: Path | None,
     ignore: Sequence[str],
     trust: bool,
+    trees: str | None = None,
     classes: tuple[str | None, str | None, str | None],
     **settings: Any,
 ) -> FairnessResult:
@@ -30,7 +31,7 @@ def fairness_files(
     tables = {}
     notes: list[str] = []
     for name, (model, threshold) in models.items():
-        given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, [group], trust)
+        given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, [group], trust, trees)
         result = fairness(
             given.model,
             given.rows.X,

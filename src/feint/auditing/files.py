@@ -60,10 +60,11 @@ class Inputs:
         ignore: Sequence[str],
         sides: Sequence[str | None],
         trust: bool,
+        trees: str | None,
     ) -> Self:
         """`sides` are columns that describe the rows, and are not a text model's input."""
         threat = Threat.from_file(threat_file) if threat_file else None
-        loaded, others = load_model(model, trust), [*ignore, *(each for each in sides if each and each != label)]
+        loaded, others = load_model(model, trust, trees), [*ignore, *(each for each in sides if each and each != label)]
         if bool(threat and threat.words.to_dict()) or reads_texts(loaded, data, label, dialect, others):
             detector, rows = text_detector(loaded), read_texts(data, label, dialect, others)
             rows, training = replace(rows, X=texts_of(rows.X, [])[COLUMN]), None
@@ -101,6 +102,7 @@ def audit_files(
     train: Path | None,
     ignore: Sequence[str],
     trust: bool,
+    trees: str | None = None,
     positive: str | None,
     benign: str | None,
     model_class: str | None,
@@ -110,7 +112,7 @@ def audit_files(
     **settings: Any,
 ) -> AuditResult:
     """`feint.audit`, with files and typed text in place of objects. For a URL, the queries are announced first."""
-    given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, (by, weight), trust)
+    given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, (by, weight), trust, trees)
     rows, name = given.rows, given.detector.name
     threat = given.threat if given.threat or given.is_text else Threat.infer(rows.X)
     if not isinstance(model, str):
@@ -138,9 +140,10 @@ def audit_files(
         notes += assumed_steps(threat, rows)
     names: dict[str, Any] = {"model": shown, "data": data.name, "threat_inferred": threat_file is None, "notes": notes}
     typed = {"model": model, "data": data, "label": label, "threat": threat_file, "train": train}
-    classes = {"positive": positive, "benign": benign, "model-class": model_class}
+    classes = {"positive": positive, "benign": benign, "model-class": model_class, "trees": trees}
     reading = [*(("ignore", name) for name in ignore), *(("missing", mark) for mark in dialect.missing)]
     reading += [("decimal", dialect.decimal)] if dialect.decimal else []
+    reading += [("header", dialect.header)] if dialect.header else []
     names["reading"] = reading + [("encoding", dialect.encoding)] * (dialect.encoding != Dialect.encoding)
     names["typed"] = {key: str(each) for key, each in (typed | classes).items() if each}
     return AuditResult(result.record.model_copy(update=names))

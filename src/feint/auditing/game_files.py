@@ -31,14 +31,14 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(["data", "test", "label", "threat", "decimal", "encoding", "model", "learner", "function"], str),
     **dict.fromkeys(["defenses", "attacks", "settings"], dict),
     **dict.fromkeys(["ignore", "missing", "targets"], list),
-    "attack": str,
+    **dict.fromkeys(["attack", "header", "trees"], str),
     "keyed": bool,
     **dict.fromkeys(["costs", "then"], str | dict),
     **dict.fromkeys(["harden", "sanitize", "replica"], str | bool),
 }
 _WORDS = {str: "text in quotes", dict: "a table", list: "a list", bool: "true or false"}
 _GAME = "data test label positive benign threat budget threshold fpr costs rows repeats seed defenses attacks"
-_READING = "ignore missing decimal encoding"
+_READING = "ignore missing decimal encoding header"
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 _QUIET: dict[str, dict[str, Any]] = {"CatBoostClassifier": {"silent": True}, "LGBMClassifier": {"verbose": -1}}
 # CatBoost and LightGBM have settings that write files or reach other machines.
@@ -53,6 +53,8 @@ def play_file(path: Path, trust: bool, **running: Any) -> PlayResult:
         raise DataError(f"Cannot read the game {path}: {error.strerror}. Check the path.") from None
     except (UnicodeError, tomllib.TOMLDecodeError) as error:
         raise DataError(f"The game {path} is not valid TOML in UTF-8: {error}.") from None
+    except RecursionError:
+        raise DataError(f"The game {path} nests its lists or tables too deeply. Check the file.") from None
     _check(game, f"{_GAME} {_READING}", "The game")
     if absent := [key for key in ("data", "label", "defenses", "attacks") if key not in game]:
         raise DataError(f"The game has no {absent[0]}. It needs data, label, [defenses] and [attacks].")
@@ -79,7 +81,7 @@ def _check(table: Any, keys: str, where: str) -> None:
 
 def _rows_and_rules(game: dict[str, Any], folder: Path) -> dict[str, Any]:
     missing, ignore = tuple(map(str, game.get("missing", ()))), [str(each) for each in game.get("ignore", ())]
-    dialect = Dialect(game.get("encoding", "utf-8-sig"), game.get("decimal"), missing)
+    dialect = Dialect(game.get("encoding", "utf-8-sig"), game.get("decimal"), missing, game.get("header"))
     files = [folder / game[key] for key in ("data", "test") if key in game]
     rows, *tests = (read_for_recipe(path, game["label"], dialect, ignore) for path in files)
     labels, X = set(rows.y.tolist()), rows.X
@@ -113,13 +115,15 @@ def _typed(value: Any) -> str:
 
 def _defense(name: str, table: Any, folder: Path, trust: bool) -> Any:
     where = f"[defenses.{name}]"
-    _check(table, "model learner settings keyed harden sanitize", where)
+    _check(table, "model trees learner settings keyed harden sanitize", where)
     if ("model" in table) == ("learner" in table) or ("settings" in table and "model" in table):
         raise DataError(f"{where} needs either a model, or a learner with any settings.")
+    if "trees" in table and "learner" in table:
+        raise DataError(f"{where} has trees, which is for a model's file. Leave it out.")
     if table.get("harden") and table.get("sanitize"):
         raise DataError(f"{where} has both harden and sanitize. Make them two defenses, or write a function.")
     if "model" in table:
-        model = _loaded(table["model"], folder, trust)
+        model = _loaded(table["model"], folder, trust, table.get("trees"))
     else:
         model = _learner(table["learner"], table.get("settings", {}), trust)
     if table.get("keyed"):
@@ -150,12 +154,12 @@ def _learner(name: str, settings: dict[str, Any], trust: bool) -> Any:
         raise ModelError(f"Cannot make the learner {name!r}: {first_line(error)}.") from None
 
 
-def _loaded(source: str, folder: Path, trust: bool) -> Any:
+def _loaded(source: str, folder: Path, trust: bool, trees: str | None = None) -> Any:
     if ":" not in source or (folder / source).is_file():
-        return load_model(str(folder / source), trust)
+        return load_model(str(folder / source), trust, trees)
     if not trust:
         raise ModelError(f"The game names {source}, which is code that would be run. If you trust it, add --trust.")
-    return load_model(source, trust)
+    return load_model(source, trust, trees)
 
 
 def _attack(name: str, default: str, table: Any, folder: Path, trust: bool) -> Any:

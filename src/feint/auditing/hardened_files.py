@@ -36,6 +36,7 @@ def harden_files(
     threat_file: Path | None,
     ignore: Sequence[str],
     trust: bool,
+    trees: str | None = None,
     positive: str | None,
     benign: str | None,
     model_class: str | None,
@@ -43,7 +44,7 @@ def harden_files(
     **settings: Any,
 ) -> tuple[HardeningResult, dict[str, Any]]:
     """`feint.harden`, with files and typed text in place of objects. Also returns the record that it stored."""
-    threat, model = Threat.from_file(threat_file) if threat_file else None, load_model(source, trust)
+    threat, model = Threat.from_file(threat_file) if threat_file else None, load_model(source, trust, trees)
     if not is_fitted(model):
         data = read_for_recipe(train, label, dialect, ignore)
         labels = set(data.y.tolist())
@@ -108,7 +109,7 @@ def _ours(out: Path, model_file: str | None, source: str) -> list[str]:
         written = present.get(earlier.get("model_file") or "")
         if written and hashlib.sha256(written.read_bytes()).hexdigest() != earlier.get("model_sha256"):
             written = None
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         raise DataError(f"Cannot read the earlier results in {out}. Give another folder.") from None
     if written and Path(source).is_file() and written.samefile(source):
         raise DataError(f"{written} is the model to harden, and would be lost. Give another folder.")

@@ -21,7 +21,7 @@ from feint.core.record import strict_json
 from feint.core.spelling import match
 from feint.defenses.sanitizers.result import SanitizingResult
 from feint.defenses.sanitizers.runner import sanitize
-from feint.models.loading import load_model
+from feint.models.loading import load_as_stored
 from feint.models.recipe import is_fitted, why_no_recipe
 from feint.models.recognise import as_detector
 from feint.poisoning.learner import why_not_trainable
@@ -49,7 +49,7 @@ def sanitize_files(
     for path in filter(None, (data, trusted)):
         if (out / SCORES).exists() and path.exists() and path.samefile(out / SCORES):
             raise DataError(f"{path} is an input, and would be replaced. Give another folder.")
-    if reason := why_not_trainable(model := load_model(source, trust)):
+    if reason := why_not_trainable(model := load_as_stored(source, trust)):
         raise UnsupportedError(f"This model cannot be refitted. {reason}")
 
     def read(path: Path) -> tuple[Any, Any]:

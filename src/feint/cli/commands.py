@@ -18,7 +18,12 @@ GATE_HELD = 1
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Data = Annotated[Path, Argument(metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, npy, npz or svmlight.")]
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, JSON Lines, Zeek, ARFF, npy, npz or svmlight."
+    ),
+]
 Label = Annotated[str, Option(metavar="COL", help="The column of true labels.")]
 MailLabel = Annotated[
     str, Option("--label", metavar="COL", help="The column of true labels. A folder of mail has none.")
@@ -27,6 +32,10 @@ Ignore = Annotated[list[str] | None, Option(metavar="COL", help="A column to lea
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="Text that marks a missing value. Repeatable.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if the file leaves it in doubt.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="The data's text encoding.", show_default="utf-8")]
+Header = Annotated[
+    str | None,
+    Option(metavar="NAMES", help="For a file without one: its columns, as in a,b,c, or none to number them from 0."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Positive = Annotated[str | None, Option(metavar="VALUE", help="The malicious label.")]
 Benign = Annotated[str | None, Option(metavar="VALUE", help="Or the harmless one, which rows must reach.")]
@@ -36,6 +45,9 @@ Budget = Annotated[float | None, Option(metavar="B", help="The most that the att
 Jobs = Annotated[int, Option(metavar="N", help="Threads, or processes for refits.", show_default="every core")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]
 Trust = Annotated[bool, Option("--trust", help="Load a model file that could run code.")]
+Trees = Annotated[
+    str | None, Option(metavar="WHICH", help="The trees that you serve of an early-stopped XGBoost file: best or all.")
+]
 FailIf = Annotated[
     list[str] | None, Option(metavar="CONDITION", help='Exit with 1 if, say, "evasion.at_risk > 0.2". Repeatable.')
 ]
@@ -73,13 +85,14 @@ def init(
     missing: Missing = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8-sig",
+    header: Header = None,
 ) -> None:
     """Print a commented threat file to edit."""
     from feint.auditing.files import template_for
     from feint.core.reading import Dialect
 
     sys.stdout.buffer.write(
-        template_for(data, label, Dialect(encoding, decimal, tuple(missing or ())), ignore or ()).encode()
+        template_for(data, label, Dialect(encoding, decimal, tuple(missing or ()), header), ignore or ()).encode()
     )
 
 

@@ -11,6 +11,7 @@ from feint.cli.commands import (
     Data,
     Decimal,
     Encoding,
+    Header,
     Ignore,
     Jobs,
     Json,
@@ -44,6 +45,7 @@ def sanitize(
     missing: Missing = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8-sig",
+    header: Header = None,
     trust: Trust = False,
     as_json: Json = False,
 ) -> None:
@@ -58,7 +60,7 @@ def sanitize(
             model,
             train,
             label,
-            Dialect(encoding, decimal, tuple(missing or ())),
+            Dialect(encoding, decimal, tuple(missing or ()), header),
             out,
             trusted=trusted,
             ignore=ignore or (),
@@ -90,6 +92,10 @@ def inspect(
     steps: Annotated[int, Option(metavar="N", help="Steps of the search for each class's trigger.")] = 200,
     seed: Seed = 0,
     ignore: Ignore = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8-sig",
+    header: Header = None,
     trust: Trust = False,
     as_json: Json = False,
 ) -> None:
@@ -98,13 +104,15 @@ def inspect(
     from feint.core.reading import Dialect
     from feint.core.record import strict_json
     from feint.defenses.reconstruction import inspect_network
-    from feint.models.loading import load_model
+    from feint.models.loading import load_as_stored
     from feint.models.recognise import as_detector
 
     with console.progress() as stages:
         stages("Searching for triggers", 0)
-        detector = as_detector(load_model(model, trust))
-        rows = read_for(detector, data, label, Dialect("utf-8-sig", None, ()), ignore or (), None)
+        detector = as_detector(load_as_stored(model, trust))
+        rows = read_for(
+            detector, data, label, Dialect(encoding, decimal, tuple(missing or ()), header), ignore or (), None
+        )
         result = inspect_network(detector, rows.X, steps=steps, seed=seed)
     if as_json:
         print(

@@ -284,6 +284,8 @@ class Record(_Part):
             if data["format_version"] > FORMAT_VERSION:
                 raise DataError(f"{source} was written by a later Feint. Upgrade to read it.")
             return cls.model_validate(data)
+        except RecursionError:
+            raise DataError(f"{source} nests too deeply to be Feint's. Run the audit again.") from None
         except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError):
             raise DataError(f"{source} is damaged, or is not Feint's. Run the audit again.") from None
 

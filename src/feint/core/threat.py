@@ -89,6 +89,8 @@ class Threat:
             raise ThreatError(
                 f"The threat file {path} is not valid TOML: {error}. `feint init` prints one to start from."
             ) from None
+        except RecursionError:
+            raise ThreatError(f"The threat file {path} nests its lists or tables too deeply. Check the file.") from None
         except ThreatError as error:
             raise ThreatError(f"{path}: {error}") from None
 

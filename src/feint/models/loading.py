@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from feint.core.errors import FeintError, ModelError, first_line, listing
 from feint.core.extras import require
+from feint.models.early_stopping import with_served_trees
 
 if TYPE_CHECKING:
     from feint.models.served import Endpoint
@@ -66,7 +67,12 @@ def is_url(source: str) -> bool:
     return "://" in source
 
 
-def load_model(source: "str | Endpoint", trust: bool = False) -> Any:
+def load_model(source: "str | Endpoint", trust: bool = False, trees: str | None = None) -> Any:
+    """The model as it is served. `trees` is "best" or "all", for a Booster that was stopped early."""
+    return with_served_trees(load_as_stored(source, trust), trees, source)
+
+
+def load_as_stored(source: "str | Endpoint", trust: bool = False) -> Any:
     """A file's kind is told from its first bytes. One that could run code is loaded only if trusted."""
     if not isinstance(source, str | PathLike):
         return source

@@ -21,6 +21,7 @@ class Dialect:
     encoding: str = "utf-8-sig"
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    header: str | None = None  # for a file without one: the names with commas between, or "none"
     numbers: Sequence[str] | None = None  # the only columns that may be numbers with marks in them, if known
     text: Sequence[str] = ()  # columns that are not
 

@@ -1,0 +1,40 @@
+"""Which trees of an early-stopped model are served.
+
+LightGBM's and CatBoost's files hold just the trees that every way of predicting uses. XGBoost's keep the later ones too.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from feint.core.errors import ModelError
+
+
+def with_served_trees(model: Any, trees: str | None, source: Any) -> Any:
+    """A Booster from a file may be served by either class, so the user must say. An object in code predicts as it does."""
+    if trees not in (None, "best", "all"):
+        raise ModelError(f"--trees must be best or all, not {trees!r}.")
+    xgboost = sys.modules.get("xgboost")
+    if not (xgboost and isinstance(model, xgboost.Booster)):
+        if trees == "all":
+            raise ModelError("--trees all is for an XGBoost Booster or its file. Other models choose their own trees.")
+        return model
+    best, rounds = model.attr("best_iteration"), model.num_boosted_rounds()
+    if best is None or int(best) + 1 >= rounds or _is_linear(model):
+        return model
+    if trees is None and not Path(source).is_file():
+        return model
+    if trees is None:
+        raise ModelError(
+            f"{source} was stopped early, and does not say which trees you serve. XGBClassifier.predict uses the first "
+            f"{int(best) + 1} rounds, and Booster.predict all {rounds}. Add --trees best for the one or --trees all for "
+            'the other (in a game, trees = "best" or "all").'
+        )
+    served = model[: int(best) + 1] if trees == "best" else model.copy()
+    served.set_attr(best_iteration=None, best_score=None)  # so that a file saved from it is in no doubt
+    return served
+
+
+def _is_linear(booster: Any) -> bool:
+    return json.loads(booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear"
