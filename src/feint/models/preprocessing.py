@@ -22,6 +22,7 @@ from feint.core.errors import UnsupportedError
 from feint.models import encoders
 from feint.models.blends import blended
 from feint.models.floats import below, point_edges
+from feint.models.known import require_known
 from feint.models.recipe import applies
 from feint.models.signals import Equals, Fill, Lookup, Monotone, Signal
 
@@ -38,6 +39,8 @@ def follow(step: Any, signals: list[Signal], sample: Any) -> tuple[list[Signal],
     """The signals of a transformer's outputs, and what it makes of some sample rows, from those of its inputs."""
     if not applies(step):
         return signals, sample
+    if isinstance(step, (frozen.FrozenEstimator, pipeline.Pipeline, *_RULES)):
+        require_known(step)
     if isinstance(step, frozen.FrozenEstimator):
         return follow(step.estimator, signals, sample)
     if isinstance(step, pipeline.Pipeline):

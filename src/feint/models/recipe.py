@@ -35,7 +35,8 @@ def steps_of(model: Any) -> list[Any]:
 
 def applies(step: Any) -> bool:
     """Whether a pipeline's step acts at prediction. imbalanced-learn's samplers act only in training."""
-    return step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample")
+    is_sampler = hasattr(step, "fit_resample") and not hasattr(step, "transform")
+    return step is not None and not isinstance(step, str) and not is_sampler
 
 
 def library_of(model: Any) -> str:
