@@ -178,11 +178,18 @@ class HarmCurve(_Part):
 
 
 class Defended(_Part):
+    """One defense against one attacker. A rise that was not measured is None."""
+
     defense: str
     attacker: Literal["naive", "adaptive"]
     poison_caught: float
     clean_lost: float
     added_error: float
+    attack: str = "rehearsed"
+    fraction: float | None = None  # None stands for the summary's
+    added_missed: float | None = None
+    added_false_positive_rate: float | None = None
+    added_success: float | None = None
 
 
 class Suspect(_Part):
@@ -199,6 +206,7 @@ class Poisoning(_Part):
     curves: list[HarmCurve]
     defenses: list[Defended]
     suspects: list[Suspect]
+    breaking_attack: str | None = None  # the one that the summary's breaking_fraction is of
 
 
 class LeakCurve(_Part):
@@ -216,10 +224,19 @@ class Exposed(_Part):
     found_at_fpr: float
 
 
+class Subgroup(_Part):
+    """The training rows of one class or group."""
+
+    kind: Literal["class", "group"]
+    name: str
+    non_members: int
+
+
 class Privacy(_Part):
     attack: str  # the one that the summary is of
     curves: list[LeakCurve]
     exposed: list[Exposed]
+    worst: dict[str, Subgroup] = {}  # by summary key, unless its figure is of all the rows
 
     @property
     def points(self) -> dict[str, tuple[list[float], list[float]]]:
