@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from feint.core.game import GameResult, solve_game
 from feint.core.shown import Shown, html_table
 from feint.games.cells import Cells
+from feint.models.private_parts import EXPERIMENT_NOTE, is_private, without_epsilon
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +73,7 @@ class PlayResult(Shown):
             pure_value=game.pure_value + 0.0,
             best_defense=able[game.payoff.min(axis=1).argmax()],
             clean=rates,
-            models={name: each.model for name, each in cells.served.items()},
+            models={name: without_epsilon(each.model) for name, each in cells.served.items()},
             notes=notes + _notes(cells, table, rates, working),
         )
 
@@ -161,6 +162,8 @@ def _notes(cells: Cells, table: pd.DataFrame, clean: pd.DataFrame, working: list
         notes.append("A cell that failed counts as a total loss. An attack that failed everywhere is left out.")
     for name in (name for name, each in cells.served.items() if each.unhardened):
         notes.append(f"Hardening did not help {name} on the clean training rows, so that is the plain learner.")
+    if any(is_private(each.model) for each in cells.served.values()):
+        notes.append(EXPERIMENT_NOTE)
     if len(open_ := table[table["undecided"] > 0]):
         where = ", ".join(f"{row.undecided:,.0f} in {row.attack} against {row.defense}" for row in open_.itertuples())
         notes.append(f"Some rows were neither evaded nor proved safe, so the loss may be higher: {where}.")
