@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feint.auditing.cells import as_classes, as_known, holds_digits, refuse_stray_text, settle_digits
 from feint.core.errors import DataError, ThreatError, listing, suggestion
 from feint.core.reading import Dialect, Labelled, read_labelled
 from feint.core.spelling import match, plain
@@ -40,28 +41,34 @@ def read_for(
 ) -> Fitted:
     known = detector.known_categories()
     text = [*ignore, *(detector.names[j] for j in known)] if detector.names else ignore
-    data = read_labelled(path, label, replace(dialect, numbers=detector.names, text=tuple(text)))
-    X, spellings = data.X, {value: match(value, detector.classes) for value in set(data.y.tolist()) - {None}}
-    y = np.array(
-        [value if spellings.get(value) is None else spellings[value] for value in data.y.tolist()], dtype=object
-    )
+    told = replace(dialect, numbers=detector.names, text=tuple(text), classes=tuple(detector.classes))
+    data = read_labelled(path, label, told)
+    X, y = data.X, as_classes(data.y, detector.classes)
     if not isinstance(X, pd.DataFrame):
         return Fitted(_fit_sparse(X, detector, path) if hasattr(X, "tocsr") else X, y, X)
+    ignored, notes = [X.columns.get_loc(column_named(X, name, "--ignore")) for name in ignore], []
+    if dialect.is_numbered and detector.names:
+        X = _named_in_order(X, ignored, detector.names, path)
+        notes.append(
+            f"The file has no header, so its columns were taken in the model's order: {listing(detector.names)}."
+        )
     everything = _respell(X, detector, threat)
-    X = everything.drop(columns=[column_named(everything, name, "--ignore") for name in ignore])
-    inputs, notes = X.columns[detector.positions(X)], []
+    X = everything.drop(columns=everything.columns[ignored])
+    inputs = X.columns[detector.positions(X)]
     for j, name in enumerate(inputs):
-        if j not in known:
-            _refuse_stray_text(X[name], path)
-            continue
-        X[name] = _as_known(X[name], data, everything.columns.get_loc(name), known[j])
-        if (unknown := X[name].notna() & ~X[name].isin(known[j])).mean() > 0.2:
-            notes.append(
-                f"In {unknown.mean():.0%} of the rows, {name!r} holds categories that the model has never met, "
-                f"such as {X[name][unknown].tolist()[0]!r}. Check that they are written as in training."
-            )
+        if j in known:
+            X[name], remarks = as_known(X[name], data, everything.columns.get_loc(name), known[j])
+            notes += remarks
+        else:
+            refuse_stray_text(X[name], path)
     for name in inputs[detector.category_inputs()]:
         X[name] = X[name].astype("category")
+    notes += settle_digits(X, [name for j, name in enumerate(inputs) if j not in known], detector, threat)
+    if threat and (codes := _codes_with_ranges(threat, X[inputs])):
+        notes.append(
+            f"The model takes {listing(codes)} as categories, so the threat's unit, step and bounds do not apply, "
+            "and any switch has the column's cost."
+        )
     if detector.names is None:
         notes.append(
             f"The model has no column names, so it was given the columns in the file's order: {listing(inputs)}."
@@ -76,7 +83,7 @@ def read_for_recipe(path: Path, label: str, dialect: Dialect, ignore: Sequence[s
         return data
     X = X.drop(columns=[column_named(X, name, "--ignore") for name in ignore])
     for name in X:
-        _refuse_stray_text(X[name], path)
+        refuse_stray_text(X[name], path)
     return Labelled(X.astype({name: "category" for name in X if X[name].dtype.kind == "O"}), data.y)
 
 
@@ -91,7 +98,7 @@ def fit_threat(threat: Threat, data: Fitted) -> Threat:
         return found[0] if column in (None, found[0].strip("`")) else f"`{column}`"
 
     rules = [re.sub(r"`[^`]+`|(?<![\w.])[^\W\d]\w*", respell, rule) for rule in threat.rules]
-    features = {}
+    features, codes = {}, _codes_with_ranges(threat, data.X)
     for key, feature in threat.features.items():
         if (column := match(key, columns)) in features:
             raise ThreatError(f"The threat names column {column!r} twice, in different spellings. Keep one.")
@@ -101,7 +108,7 @@ def fit_threat(threat: Threat, data: Fitted) -> Threat:
                 feature
             )
         elif column in data.inputs or (column in data.X.columns and any(str(column) in rule for rule in rules)):
-            features[column] = feature
+            features[column] = replace(feature, unit=1, step=None, min=None, max=None) if column in codes else feature
     return threat.replace(features=features, rules=rules)
 
 
@@ -129,6 +136,28 @@ def column_named(X: Any, name: str, option: str) -> Any:
     return column
 
 
+def _codes_with_ranges(threat: Threat, X: pd.DataFrame) -> list[Any]:
+    """Categories such as 10001, for which `feint init` writes the settings of a number, since it sees no model."""
+    named = {
+        match(key, X.columns): feature
+        for key, feature in threat.features.items()
+        if (feature.step, feature.max_change, feature.max_ratio) == (1, None, None)
+        and feature.min in (None, 0)
+        and feature.max in (None, 1)
+        and feature.move in ("any", "fixed")
+    }
+    return [name for name in X if name in named and X[name].dtype.kind == "O" and holds_digits(X[name])]
+
+
+def _named_in_order(X: pd.DataFrame, ignored: list[int], names: list[str], path: Path) -> pd.DataFrame:
+    if len(kept := X.columns.delete(ignored)) != len(names):
+        raise DataError(
+            f"The model takes {len(names)} columns, and {path} has {len(kept)} besides the label. Name them all with "
+            "--header a,b,c, or leave out the others by their positions, as in --ignore 0."
+        )
+    return X.rename(columns=dict(zip(kept, names, strict=True)))
+
+
 def _respell(X: pd.DataFrame, detector: Detector, threat: Threat | None) -> pd.DataFrame:
     """Give columns the model's own spelling, or for a model without names, the threat's."""
     present = {detector.spelling(column) for column in X.columns}
@@ -136,44 +165,6 @@ def _respell(X: pd.DataFrame, detector: Detector, threat: Threat | None) -> pd.D
     spare = [column for column in X.columns if detector.spelling(column) not in wanted]
     renames = {match(name, spare): name for name in wanted if name not in present}
     return X.rename(columns={old: new for old, new in renames.items() if old is not None})
-
-
-def _as_known(column: pd.Series, data: Labelled, position: int, known: list[Any]) -> pd.Series:
-    """Each cell as the category that the model knows it as, whatever trimming and parsing would make of it."""
-    words = [category for category in known if isinstance(category, str)]
-    if not words:
-        whole = (
-            all(isinstance(category, int) for category in known)
-            and column.dtype.kind == "f"
-            and not (column.dropna() % 1).any()
-        )
-        return column.astype("Int64").astype(object).where(column.notna(), np.nan) if whole else column
-    by_text = {word.strip(): word for word in words} | {word: word for word in words}
-    cells = column if data.cells is None else data.cells().iloc[:, position]
-    return pd.Series(
-        [
-            by_text.get(str(cell), by_text.get(str(cell).strip(), np.nan if pd.isna(value) else str(cell).strip()))
-            for cell, value in zip(cells.tolist(), column.tolist(), strict=True)
-        ],
-        index=column.index,
-    )
-
-
-def _refuse_stray_text(column: pd.Series, path: Path) -> None:
-    """Words in a column of mostly numbers are marks for a missing value, or slips."""
-    if column.dtype.kind != "O" or column.dtype == "category":
-        return
-    stray = column.notna() & pd.to_numeric(column, errors="coerce").isna()
-    if 0 < stray.sum() < column.notna().sum() / 2:
-        row, word = int(np.argmax(stray)), column[stray].tolist()[0]
-        fix = (
-            "Remove the repeated header."
-            if plain(word) == plain(column.name)
-            else f"Mend it, or if it marks a missing value, add --missing {word!r}."
-        )
-        raise DataError(
-            f"{path}: column {column.name!r} holds numbers, but row {row} (counting from 0) has {word!r}. {fix}"
-        )
 
 
 def _fit_sparse(X: Any, detector: Detector, path: Path) -> Any:

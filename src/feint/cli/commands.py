@@ -19,10 +19,7 @@ GATE_HELD = 1
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Data = Annotated[
-    Path,
-    Argument(
-        metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, JSON Lines, Zeek, ARFF, npy, npz or svmlight."
-    ),
+    Path, Argument(metavar="DATA", help="Labelled rows: CSV, TSV, Parquet, xlsx, JSONL, Zeek, ARFF, NumPy or svmlight.")
 ]
 Label = Annotated[str, Option(metavar="COL", help="The column of true labels.")]
 MailLabel = Annotated[

@@ -1,6 +1,6 @@
 """Which trees of an early-stopped model are served.
 
-LightGBM's and CatBoost's files hold just the trees that every way of predicting uses. XGBoost's keep the later ones too.
+LightGBM's and CatBoost's files hold just the trees that are used. XGBoost's keep the later ones too.
 """
 
 import json
@@ -12,7 +12,7 @@ from feint.core.errors import ModelError
 
 
 def with_served_trees(model: Any, trees: str | None, source: Any) -> Any:
-    """A Booster from a file may be served by either class, so the user must say. An object in code predicts as it does."""
+    """Either of two classes may serve a file, so the user must say. A Booster in code follows its own `predict`."""
     if trees not in (None, "best", "all"):
         raise ModelError(f"--trees must be best or all, not {trees!r}.")
     xgboost = sys.modules.get("xgboost")
@@ -28,8 +28,8 @@ def with_served_trees(model: Any, trees: str | None, source: Any) -> Any:
     if trees is None:
         raise ModelError(
             f"{source} was stopped early, and does not say which trees you serve. XGBClassifier.predict uses the first "
-            f"{int(best) + 1} rounds, and Booster.predict all {rounds}. Add --trees best for the one or --trees all for "
-            'the other (in a game, trees = "best" or "all").'
+            f"{int(best) + 1} rounds, and Booster.predict all {rounds}. Add --trees best for the one, or --trees all "
+            'for the other (in a game, trees = "best" or "all").'
         )
     served = model[: int(best) + 1] if trees == "best" else model.copy()
     served.set_attr(best_iteration=None, best_score=None)  # so that a file saved from it is in no doubt

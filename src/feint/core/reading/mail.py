@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from feint.core.errors import DataError, first_line
-from feint.core.reading import MOST_BYTES
+from feint.core.reading.expansion import MOST_BYTES, check_compressed
 
 _QUOTED_FROM = re.compile(rb"^>(>*From )", re.M)
 _HEADER = re.compile(rb"[!-9;-~]+:")
@@ -59,7 +59,7 @@ def _read(path: Path, above: frozenset[Path] = frozenset()) -> list[bytes]:
         return [message for entry in _entries(path) for message in _read(entry, above | {real})]
     if (kind := _kind(path)) is None:
         return []
-    content = _content(path, MOST_BYTES + 1)
+    content = _content(path, MOST_BYTES + 1, is_whole=True)
     if len(content) > MOST_BYTES:
         raise DataError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB. Give a sample of its messages.")
     return [content] if kind == "message" else _split(content)
@@ -80,14 +80,18 @@ def _kind(path: Path) -> str | None:
     return "message" if _HEADER.match(opening) else None
 
 
-def _content(path: Path, most: int) -> bytes:
+def _content(path: Path, most: int, is_whole: bool = False) -> bytes:
     try:
+        if is_whole and path.suffix.lower() == ".gz":
+            check_compressed(path)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             pieces, size = [], 0
             while size < most and (piece := file.read(min(most - size, 2**24))):
                 pieces.append(piece)
                 size += len(piece)
             return b"".join(pieces)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"Cannot read {path}: {first_line(error)}. Check that it is whole.") from None
 

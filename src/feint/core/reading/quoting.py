@@ -1,0 +1,65 @@
+"""Finds a stray quote, which a CSV parser would take to open a value, and so join the rows up to the next one."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from feint.core.spelling import plain
+
+
+def stray_quote(lines: Iterable[str], separator: str, width: int, label: int | None) -> int | None:
+    """The position of the first line that has one. `label` is the position of the labels' column."""
+    labels: set[str] = set()
+    doubtful = []
+    for start, written, row in _records(lines, separator):
+        # Many writers of TSV quote nothing, so a fault within one line tells too.
+        is_suspect = len(written) > 1 or (separator == "\t" and '"' in written[0])
+        if is_suspect and (len(row) < width or not _is_well_formed(written, separator)):
+            return start
+        if label is not None and label < len(row):
+            labels.add(row[label])
+        if len(written) > 1 and min(written[0].count(separator), written[-1].count(separator)) >= width - 1:
+            if separator == "\t":
+                return start
+            if label is not None:
+                doubtful.append((start, [_label_of(line, separator, width, label) for line in written]))
+    known = set(map(plain, labels))
+    return next((start for start, found in doubtful if _are_rows(found, known)), None)
+
+
+def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each record's first line, its lines as they are written, and its values."""
+    written: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            written.append(line)
+            yield line
+
+    reader = csv.reader(noted(), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        yield reader.line_num - len(written), written.copy(), row
+        written.clear()
+
+
+def _is_well_formed(written: list[str], separator: str) -> bool:
+    try:
+        list(csv.reader(written, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _label_of(line: str, separator: str, width: int, label: int) -> set[str]:
+    """What would be its label, were it a row. Quoted separators may lie on either side of that."""
+    cells = line.split(separator)
+    return {plain(cells[j].strip().strip('"')) for j in (label, label - width)} - {""} if len(cells) >= width else set()
+
+
+def _are_rows(found: list[set[str]], known: set[str]) -> bool:
+    """A value may span lines, but its first and last do not both hold a label where a row would."""
+    if all(found):  # a label may occur only in the rows that were joined
+        known = known | {
+            label for label, count in Counter(each for line in found for each in line).items() if count > 1
+        }
+    return bool(found[0] & known and found[-1] & known)
