@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, Phase, settings
 from support import models
 from support.command import run
 
+from feint.evasion.job import Job
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -74,3 +76,10 @@ def workspace(tmp_path, monkeypatch, mail):
         '"caps ratio" = { min = 0, max = 1, unit = 0.2 }\n'
     )
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def no_proof_is_withdrawn(request, monkeypatch):
+    """A withdrawal makes a false bound look like a sound one, so it fails any test that does not expect it."""
+    if not request.node.get_closest_marker("withdraws"):
+        monkeypatch.setattr(Job, "withdraw_proofs", lambda job, why: pytest.fail(why))

@@ -250,10 +250,13 @@ def test_trees_have_no_gradients(mail):
 
 
 def test_a_module_that_fails_during_an_attack_is_the_models_error():
-    def fussy(x):
-        assert x.min() >= 0, "negative input"
+    failed = []
+
+    def fragile(x):
+        failed.extend([True] * bool(x.min() < 0))
+        assert not failed, "out of memory"
         return x
 
-    model = nn.Sequential(Applying(fussy), networks.halfspaces(np.ones((1, 2)), np.ones(1)))
-    with pytest.raises(feint.ModelError, match="negative input"):
+    model = nn.Sequential(Applying(fragile), networks.halfspaces(np.ones((1, 2)), np.ones(1)))
+    with pytest.raises(feint.ModelError, match="out of memory"):
         feint.evade(model, np.ones((1, 2)), Threat("l2"), attack="fmn")

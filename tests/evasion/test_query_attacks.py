@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from support import models
 
 import feint
@@ -195,3 +196,10 @@ def test_a_sponge_spends_its_budget_where_the_work_is():
     assert (result.table["cost"] <= 2 + 1e-8).all()
     assert (result.table["ratio"] > 10).all()
     assert (result.table["queries"] <= 1000).all()
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e7])
+def test_zoo_widens_its_differences_until_it_meets_a_split(scale):
+    stump = DecisionTreeClassifier().fit([[4 * scale], [6 * scale]], [1, 0])
+    result = feint.evade(stump, np.array([[4 * scale]]), Threat(access="scores"), attack="zoo", queries=600)
+    assert result.table["upper"].item() == pytest.approx(scale, rel=0.01)

@@ -1,6 +1,7 @@
 """The audit's section on evasion."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,11 @@ from feint.core.metrics import median
 from feint.core.record import Advice, Evasion, NotRun, Rows
 from feint.core.validation import number
 from feint.evasion.bounds import outcomes_at, statuses
+from feint.evasion.cross_examination import THOROUGH
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
-from feint.evasion.runner import prepare
+from feint.evasion.plan import check_proofs
+from feint.evasion.runner import prepare, try_attacks
 from feint.models.classes import in_model_classes
 
 _REFERENCE_ROWS, _VALUES_AT_ONCE = 5000, 4_000_000
@@ -75,6 +78,8 @@ def evasion_section(subject: Subject, goal: Goal, suspicion: np.ndarray | None, 
     if plan.ladder and not failure:
         stage("Attacking with less access", 0)
     rungs = access_ladder(job, budget, not_run) if plan.ladder and not failure else None
+    failure = failure or try_attacks(job, plan.attack, partial(check_proofs, effort=THOROUGH))
+    advice = _advise(job, budget, plan.advice and not failure, not_run, stage)
     found.update(job)
     rates = false_alarms.mean() if len(harmless) else 0.0, 1 - found.missed.mean()
     afr, afr_figures = failure_curve(subject, goal, suspicion, rates, plan.replica and not failure, not_run)
@@ -92,7 +97,7 @@ def evasion_section(subject: Subject, goal: Goal, suspicion: np.ndarray | None, 
         hair_rows=malicious[kept][evidence.found[evidence.by_a_hair]].tolist(),
         rule_breakers=malicious[found.rule_breakers].tolist(),
         curves=None if suspicion is None else clean_curves(classes.malicious, suspicion),
-        advice=_advise(job, budget, plan.advice and not failure, not_run, stage),
+        advice=advice,
         ladder=rungs,
         failure_curve=afr,
     )
@@ -123,7 +128,9 @@ def _advise(job: Job, budget: float | None, wanted: bool, not_run: list[NotRun],
         budget = median(caught[np.isfinite(caught)])
     if wanted and budget is not None and job.lower.any() and not job.table.row_shape:
         stage("Measuring what to protect", 0)
-        return Adviser(job, budget, job.at_budget(budget)).advise()
+        advice = Adviser(job, budget, job.at_budget(budget)).advise()
+        if not job.withdrawal:
+            return advice
     why = (
         "It needs a table, rows that can evade, and a model that Feint can prove things about."
         if wanted

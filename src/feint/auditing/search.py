@@ -17,6 +17,7 @@ from feint.evasion.job import Job
 from feint.evasion.plan import run_attacks
 from feint.evasion.queries.driver import space_of
 from feint.evasion.runner import prepare, rule_breakers, try_attacks
+from feint.models.refusals import REFUSED
 
 _KEPT_VALUES, _FEWEST_KEPT = 2_000_000, 2000
 _LEAST_PIECE, _PIECES = 250, 40
@@ -50,7 +51,8 @@ class _Searcher:
         if failure is None and self.budget is not None and job.access_used == "model":
             self._settle(job, rows[job.at_budget(self.budget)[rows] == "open"])
         outcome = {name: getattr(job, name)[rows] for name in _BY_ROW}
-        outcome |= {name: getattr(job, name) for name in ("notes", "attacks_run", "access_used", "repeats")}
+        outcome |= {name: getattr(job, name) for name in ("attacks_run", "access_used", "repeats", "withdrawal")}
+        outcome["notes"] = job.notes + [REFUSED] * job.met_refusals
         if isinstance(piece, _Block):
             outcome["rule_breakers"] = rule_breakers(job)
         else:
@@ -142,6 +144,8 @@ class Searched:
     def update(self, job: Job) -> None:
         for name in _BY_ROW:
             getattr(self, name)[self.kept] = getattr(job, name)
+        if job.withdrawal:
+            self.lower[:] = 0
 
     def _take(self, job: Job, rows: np.ndarray, outcome: dict[str, Any], replay: bool) -> None:
         """`rows` are the job's if the outcome has their evasions, and else positions among all."""
@@ -149,6 +153,8 @@ class Searched:
         job.attacks_run += outcome["attacks_run"]
         job.note_access(outcome["access_used"])
         job.repeats = job.repeats or outcome["repeats"]
+        if outcome["withdrawal"]:
+            job.withdraw_proofs(outcome["withdrawal"])
         for name in _BY_ROW:
             getattr(job if "best" in outcome else self, name)[rows] = outcome[name]
         if "best" not in outcome:
@@ -159,7 +165,7 @@ class Searched:
         is_steady = (job.repeats or 1) == 1
         if not (replay and is_steady and len(rows := rows[~job.missed[rows]])):
             return
-        if not (job.passes(rows, job.table.rebuild(rows, job.best[rows])) & job.is_valid(rows, job.best[rows])).all():
+        if not (job.replay(rows, job.best[rows])[0] & job.is_valid(rows, job.best[rows])).all():
             raise DataError(
                 "The checkpoint holds evasions that now fail, so the model has changed, or the threat's valid. Delete "
                 "the checkpoint, or give another folder."

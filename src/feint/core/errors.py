@@ -27,6 +27,10 @@ class ModelError(FeintError):
     partial: Any = None
 
 
+class PredictionError(ModelError):
+    """The model gave no usable answer for some inputs. It may still answer others."""
+
+
 class UnsupportedError(ModelError):
     """No method applies to this model and threat."""
 

@@ -18,3 +18,11 @@ def statuses(missed: np.ndarray, lower: np.ndarray, upper: np.ndarray, budget: f
 def outcomes_at(missed: np.ndarray, lower: np.ndarray, upper: np.ndarray, budget: float) -> np.ndarray:
     conditions = [missed, within(upper, budget), ~within(lower, budget)]
     return np.array(["missed", "evaded", "proved_safe", "open"], dtype=object)[np.select(conditions, range(3), 3)]
+
+
+def withdrawal_note(cost: float, bound: float) -> str:
+    claim = "that it cannot evade" if np.isinf(bound) else f"a least cost of {bound:.6g}"
+    return (
+        f"Every proof of this run was withdrawn. A row evades the model at a cost of {cost:.6g}, where Feint had "
+        f"proved {claim}, so the model does not act as Feint read it. Please report this."
+    )

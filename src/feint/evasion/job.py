@@ -15,11 +15,12 @@ from feint.core.limits import ROUNDING, Limits, within
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.workers import Progress
-from feint.evasion.bounds import EXACT, outcomes_at, statuses
+from feint.evasion.bounds import EXACT, outcomes_at, statuses, withdrawal_note
 from feint.evasion.goal import Goal
 from feint.models.detector import Detector
 from feint.models.forms import Form
 from feint.models.function import Function
+from feint.models.refusals import REFUSED, fill_answers
 
 if TYPE_CHECKING:
     from feint.evasion.catalog import Attack
@@ -91,6 +92,16 @@ class Job:
         rows = np.arange(len(self.table)) if self.active is None else self.active
         return rows[~self.is_settled(rows)]
 
+    @property
+    def withdrawal(self) -> str | None:
+        """Why the proofs of this job and its variants were withdrawn, if they were."""
+        return self.cache.get("withdrawal")
+
+    @property
+    def met_refusals(self) -> bool:
+        """Whether the model has refused a candidate of this job or its variants."""
+        return "refusals" in self.cache
+
     def form(self) -> Form:
         """The model as Feint reads it, once. Raises `UnsupportedError` if it cannot."""
         return self.once("form", lambda: self.detector.read(self.table))
@@ -157,27 +168,29 @@ class Job:
         self.access_used = max(self.access_used, access, key=get_args(Access).index)
 
     def submit(self, rows: np.ndarray, numbers: np.ndarray, replay: bool = True) -> np.ndarray:
-        """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged."""
+        """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged.
+
+        One that the model refuses is not among those, since it says nothing of the model's scores.
+        """
         before, budget = self.numbers(rows), self.threat.budget
-        candidates = self.table.rebuild(rows, numbers)
-        evades = self.passes(rows, candidates) if replay else np.ones(len(rows), dtype=bool)
+        evades, refused = self.replay(rows, numbers) if replay else (np.ones(len(rows), dtype=bool), False)
         # What is within the budget but for rounding is reported at the budget.
         cost = np.minimum(_in_blocks(self.limits.cost, before, numbers), np.inf if budget is None else budget)
         better = evades & _in_blocks(self.limits.allows, before, numbers) & (cost < self.upper[rows])
         if self.threat.valid is not None:
-            invalid = better & ~self.threat.is_valid(self.table.export(candidates))
+            invalid = better & ~self.is_valid(rows, numbers)
             self.invalid |= zip(rows[invalid].tolist(), numbers[invalid], strict=True)
             better &= ~invalid
         kept = rows[better]
         self.upper[kept], self.methods[kept] = cost[better], self.method
         self.best[kept] = numbers if better.all() else numbers[better]
         self._reconcile(kept)
-        return ~evades
+        return ~(evades | refused)
 
     def reopen_lucky_rows(self) -> np.ndarray:
         """A randomized model misses a row only if it does so steadily. Returns those that it does not."""
         rows = np.flatnonzero(self.missed & ((self.repeats or 1) > 1))
-        lucky = rows[~self.passes(rows, self.table.take(rows).source)] if len(rows) else rows
+        lucky = rows[~self.replay(rows, self.numbers(rows))[0]] if len(rows) else rows
         self.missed[lucky], self.upper[lucky] = False, np.inf
         return lucky
 
@@ -213,6 +226,11 @@ class Job:
         self.lower[rows] = np.maximum(self.lower[rows], lower)
         self._reconcile(rows)
 
+    def withdraw_proofs(self, why: str) -> None:
+        """One false bound shows that the model was misread, so none stands, and no more are made."""
+        self.cache.setdefault("withdrawal", why)
+        self.lower[:] = 0
+
     def status(self) -> np.ndarray:
         return statuses(self.missed, self.lower, self.upper, self.threat.budget)
 
@@ -220,21 +238,41 @@ class Job:
         repeated = (
             f"Each evasion passed at least {_PASSING:.0%} of {self.repeats} replays, since the model's answers vary."
         )
-        return list(dict.fromkeys(self.notes)) + [repeated] * ((self.repeats or 1) > 1)
+        notes = [self.withdrawal, *self.notes, REFUSED * self.met_refusals, repeated * ((self.repeats or 1) > 1)]
+        return list(dict.fromkeys(filter(None, notes)))
 
     def at_budget(self, budget: float) -> np.ndarray:
         return outcomes_at(self.missed, self.lower, self.upper, budget)
 
-    def passes(self, rows: np.ndarray, candidates: Any) -> np.ndarray:
-        answers = [self.goal.classes_given(candidates) for _ in range(self.repeats or 1)]
-        return self.goal.met(np.array(answers), self.goal.leave[rows]).mean(axis=0) >= _PASSING
+    def ask(
+        self, question: Callable[[Any], np.ndarray], rows: np.ndarray, numbers: np.ndarray, answers: np.ndarray
+    ) -> np.ndarray:
+        """Fill in the model's answers for the rows changed to `numbers`. Returns which of them it refused."""
+        refused = fill_answers(
+            answers, lambda part: question(self.table.rebuild(rows[part], numbers[part])), self.check_model
+        )
+        if refused.any():
+            self.note_refusals()
+        return refused
+
+    def check_model(self) -> None:
+        """Raises `ModelError` if the model no longer answers one of the user's own rows."""
+        self.goal.classes_given(self.table.take(np.zeros(1, dtype=np.int64)).source)
+
+    def note_refusals(self) -> None:
+        self.cache["refusals"] = True
+
+    def replay(self, rows: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the rows, changed to `numbers`, the model lets through, and which it refuses."""
+        given = np.zeros((self.repeats or 1, len(rows)), dtype=np.int64)
+        refused = np.array([self.ask(self.goal.classes_given, rows, numbers, answers) for answers in given])
+        return (self.goal.met(given, self.goal.leave[rows]) & ~refused).mean(axis=0) >= _PASSING, refused.all(axis=0)
 
     def _reconcile(self, rows: np.ndarray) -> None:
-        if (wrong := rows[self.lower[rows] > self.upper[rows] * (1 + 2 * ROUNDING)]).size:
-            raise RuntimeError(
-                f"Row {wrong[0]} evades at {self.upper[wrong[0]]!r}, under the bound of {self.lower[wrong[0]]!r} "
-                "that was proved for it. This is a bug in Feint; please report it."
-            )
+        if self.withdrawal:
+            self.lower[:] = 0
+        elif (wrong := rows[self.lower[rows] > self.upper[rows] * (1 + 2 * ROUNDING)]).size:
+            self.withdraw_proofs(withdrawal_note(self.upper[wrong[0]], self.lower[wrong[0]]))
         self.lower[rows] = np.minimum(self.lower[rows], self.upper[rows])
 
 

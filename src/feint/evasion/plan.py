@@ -1,13 +1,15 @@
 """Which attacks run, and in what order."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from feint.core.errors import UnsupportedError
+from feint.core.errors import PredictionError, UnsupportedError
 from feint.evasion.auto_pgd import AutoPgd
-from feint.evasion.catalog import choose, obstacle
+from feint.evasion.catalog import Attack, choose, obstacle
+from feint.evasion.cross_examination import BRIEF, Effort, cross_examine
 from feint.evasion.detours import take_detours
 from feint.evasion.exact.target import imported
 from feint.evasion.job import Job
@@ -16,6 +18,7 @@ from feint.evasion.linear_exact import LinearExact
 from feint.evasion.masking import by_scores
 from feint.evasion.milp import Milp
 from feint.evasion.network_plan import gradient_cascade
+from feint.evasion.queries.driver import domain_of
 from feint.evasion.table_search import TableDecisions, TableScores
 from feint.evasion.transfer import Transfer
 from feint.evasion.tree_exact import TreeExact
@@ -29,6 +32,38 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
     job.progress((len(job.table) if job.active is None else len(job.active)) - len(rows))
     if len(rows) == 0:
         return
+    try:
+        _attack(job, chosen, work)
+    except PredictionError:
+        _attack_within_domain(job, chosen, work)
+
+
+def check_proofs(job: Job, attack: Any = None, effort: Effort = BRIEF) -> None:
+    """Cross-examine the proofs. If they are withdrawn, the rows that they had closed get the default attacks."""
+    cross_examine(job, effort)
+    if job.withdrawal:
+        job.withdraw_proofs(job.withdrawal)
+        if attack is None:
+            with job.only(job.open_rows):
+                run_attacks(job)
+
+
+def _attack_within_domain(job: Job, chosen: Attack | None, work: float | None) -> None:
+    """Attacks by gradients cannot skip a refused candidate, so they go on among the values that the model accepts."""
+    limits = domain_of(job).narrow(job.limits)
+    narrowed = job.variant(limits, job.open_rows)
+    narrowed.cache = {"domain": job.cache["domain"]}  # what is read under these limits must prove nothing for the job
+    with suppress(PredictionError):
+        _attack(narrowed, chosen, work)
+    job.check_model()
+    job.adopt(narrowed)
+    job.queries_used += narrowed.queries_used
+    if chosen is None:
+        with job.only(job.open_rows):
+            _without_the_model(job)
+
+
+def _attack(job: Job, chosen: Attack | None, work: float | None) -> None:
     if chosen is not None:
         job.run(chosen)
     elif job.threat.access != "model":
@@ -37,6 +72,7 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
         _exact_cascade(job, work)
         blocked = np.array(sorted(job.invalid), dtype=np.int64)
         take_detours(job, partial(_exact_cascade, work=work))
+        blocked = job.open_rows if job.met_refusals else blocked
         with job.only(blocked[np.isinf(job.upper[blocked])]):
             _without_the_model(job)
     elif not job.sequential and not obstacle(AutoPgd.card, job):
@@ -49,6 +85,8 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
 
 
 def _why_no_proof(job: Job) -> str | None:
+    if job.withdrawal:
+        return "Its proofs were withdrawn."
     try:
         imported(job)
     except UnsupportedError as error:

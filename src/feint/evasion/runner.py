@@ -1,5 +1,6 @@
 """`feint.evade`: checks the request, runs the attacks and gathers what they found and proved."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +14,11 @@ from feint.core.table import Table
 from feint.core.threat import Threat, checked_threat
 from feint.core.validation import check_pair, number, whole_number, worker_count
 from feint.core.workers import Progress
+from feint.evasion.bounds import statuses
 from feint.evasion.goal import Goal
 from feint.evasion.job import REPEATS, Job
 from feint.evasion.media import runner as media
-from feint.evasion.plan import run_attacks
+from feint.evasion.plan import check_proofs, run_attacks
 from feint.evasion.result import EvasionResult
 from feint.models.media import is_free_text, medium_of
 from feint.models.recognise import meet
@@ -113,11 +115,12 @@ def _pursue(goal: Goal, source: Any, threat: Threat, attack: Any, **settings: An
     # A sparse matrix is made dense a part at a time.
     rows, export = source.shape[0], goal.detector.export
     size = max(_DENSE_VALUES // max(source.shape[1], 1) if hasattr(source, "tocsr") else rows, 1)
-    tables, examples, notes, failure = [], [], [], None
+    tables, examples, notes, failure, withdrawn = [], [], [], None, False
     for start in range(0, max(rows, 1), size):
         part = slice(start, start + size)
         job = prepare(goal.take(part), source if rows <= size else source[part], threat, **settings)
-        failure = try_attacks(job, attack)
+        failure = try_attacks(job, attack) or try_attacks(job, attack, check_proofs)
+        withdrawn |= job.withdrawal is not None
         found = np.flatnonzero(np.isfinite(job.upper))
         examples.append(job.table.rebuild(found, job.best if len(found) == len(job.table) else job.best[found]))
         tables.append(_result_table(job))
@@ -125,6 +128,9 @@ def _pursue(goal: Goal, source: Any, threat: Threat, attack: Any, **settings: An
         if failure:
             break
     table = pd.concat(tables, ignore_index=len(tables) > 1)
+    if withdrawn:  # of the other parts too
+        missed, lower = (table["status"] == "missed").to_numpy(), np.zeros(len(table))
+        table["status"], table["lower"] = statuses(missed, lower, table["upper"].to_numpy(), threat.budget), lower
     result = EvasionResult(
         table=table,
         found=np.isfinite(table["upper"].to_numpy()),
@@ -139,10 +145,10 @@ def _pursue(goal: Goal, source: Any, threat: Threat, attack: Any, **settings: An
     return result
 
 
-def try_attacks(job: Job, attack: Any) -> ModelError | None:
+def try_attacks(job: Job, attack: Any, run: Callable[[Job, Any], None] = run_attacks) -> ModelError | None:
     """Run the attacks. If the model fails on the way, the job keeps what was done, and the error is returned."""
     try:
-        run_attacks(job, attack)
+        run(job, attack)
     except UnsupportedError:
         raise
     except ModelError as error:

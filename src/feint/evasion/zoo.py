@@ -12,7 +12,7 @@ from feint.evasion.queries.attack import QueryAttack
 from feint.evasion.queries.seat import Asking, Seat
 from feint.evasion.queries.tactics import to_the_edge
 
-_SEARCHES = 4
+_SEARCHES, _WIDEST = 4, 2.0**24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class Zoo(QueryAttack):
     """Coordinate-wise Adam on squared l2 plus a hinge on the score, with differences for gradients. Needs scores.
 
     The hinge's weight is searched as in the paper. A difference is never smaller than a column's step, and each
-    search ends by pulling back to the boundary. Trees are flat, so it does poorly on them.
+    search ends by pulling back to the boundary. Where the score is flat, as that of trees is, the differences widen.
 
     Attributes:
         columns: How many to estimate at a time.
@@ -46,7 +46,7 @@ class Zoo(QueryAttack):
         steps = np.maximum(seat.space.limits.step, ~seat.space.ordered)[seat.free] / seat.scale[seat.free]
         probe, (low, high) = np.maximum(self.probe * seat.radius, steps), seat.offsets(np.array([seat.low, seat.high]))
         weight, failed, passed = seat.radius**2, 0.0, np.inf
-        offset = np.zeros(width)
+        offset, widening = np.zeros(width), 1.0
         for search in range(_SEARCHES if width else 0):
             mean, spread, visits, before = (
                 np.zeros(width),
@@ -57,12 +57,12 @@ class Zoo(QueryAttack):
             rate, evaded = self.rate * (seat.radius if not seat.finds else np.abs(seat.offsets(seat.best)).max()), False
             while seat.used < (search + 1) / _SEARCHES * seat.queries - 16 - 2 * count:
                 picked, nudges = seat.random.permutation(width)[:count], np.zeros((count, width))
-                nudges[np.arange(count), picked] = probe[picked]
+                nudges[np.arange(count), picked] = sizes = probe[picked] * widening
                 reply = yield seat.at(offset + np.vstack([nudges, -nudges, np.zeros(width)]))
-                rises = np.nan_to_num(np.subtract(*np.minimum(reply.margins[:-1], 1e9).reshape(2, count))) / (
-                    2 * probe[picked]
-                )
+                rises = np.nan_to_num(np.subtract(*np.minimum(reply.margins[:-1], 1e9).reshape(2, count))) / (2 * sizes)
                 gradient, evaded = 2 * offset[picked] + weight * rises * ~reply.evades[-1], evaded or reply.evades[-1]
+                if not (rises.any() or reply.evades.any()):
+                    widening = 2 * widening if widening < _WIDEST else 1.0
                 visits[picked] += 1
                 mean[picked] = 0.9 * mean[picked] + 0.1 * gradient
                 spread[picked] = 0.999 * spread[picked] + 0.001 * gradient**2

@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from feint.core.containers import take_rows
-from feint.core.errors import DataError, FeintError, ModelError, UnsupportedError, first_line, listing, suggestion
+from feint.core.errors import (
+    DataError,
+    FeintError,
+    ModelError,
+    PredictionError,
+    UnsupportedError,
+    first_line,
+    listing,
+    suggestion,
+)
 from feint.core.labels import default_positive
 from feint.core.table import Table
 from feint.models.forms import Form
@@ -159,10 +168,16 @@ class Detector:
     def explaining_errors(self, inputs: Any) -> Iterator[None]:
         try:
             yield
+        except UnsupportedError:
+            raise
+        except ModelError as error:
+            raise PredictionError(*error.args) from error.__cause__
         except FeintError:
             raise
         except Exception as error:  # the user's model may raise anything
-            raise ModelError(f"{self.name} raised {type(error).__name__} {self._explanation(error, inputs)}") from error
+            raise PredictionError(
+                f"{self.name} raised {type(error).__name__} {self._explanation(error, inputs)}"
+            ) from error
 
     def _explanation(self, error: Exception, inputs: Any) -> str:
         reason = first_line(error, "no reason given")[:300]
@@ -184,9 +199,13 @@ class Detector:
         if shape == (-1,):
             return answers.reshape(rows, -1)
         if answers.shape != (rows, *shape):
-            raise ModelError(f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}.")
+            raise PredictionError(
+                f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}."
+            )
         if np.isnan(answers).any():
-            raise ModelError(f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows.")
+            raise PredictionError(
+                f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows."
+            )
         return answers
 
 

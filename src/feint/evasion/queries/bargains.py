@@ -34,7 +34,7 @@ class Bargains:
         """The most that a move worth trying can cost."""
         return (
             self.seat.cost
-            if self.seat.finds
+            if self.seat.cost < np.inf
             else (4 * self.seat.radius + 1) * 2.0 ** min(self.tries.sum() / (8 * len(self.rays) + 1), 20)
         )
 
@@ -56,6 +56,14 @@ class Bargains:
                 margin = (yield base[None]).margins[0]
         yield from pruner.finish(seat.best[None])
 
+    def undercut(self, turns: int) -> Asking:
+        """Look only for an evasion under the seat's cost, which is known beforehand, for a few turns."""
+        base, margin = self.seat.row, (yield self.seat.row[None]).margins[0]
+        self.need = max(margin, 1e-9) if np.isfinite(margin) else 1.0
+        for turn in range(turns):
+            singles = yield from self._measure(base, margin, _NEW * (1 + 3 * (turn == 0)))
+            base, margin = self._best_buy([singles, (yield self._combine())], base, margin)
+
     def _untried(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Columns and values: along the rays that were tried least, and to other categories and blanks."""
         seat, random, pruner = self.seat, self.seat.random, self.pruner
@@ -69,11 +77,13 @@ class Bargains:
             pruner.sized[columns], sizes * self.reach * seat.scale[columns], sizes**0.5 * seat.span[columns]
         )
         values = seat.row[columns] + self.sides[rays] * np.maximum(lengths, pruner.hair[columns])
-        if not seat.space.choices and not seat.space.lattice.takes_blank.any():
+        if not seat.space.choices and not seat.space.listed and not seat.space.lattice.takes_blank.any():
             return columns, values
         others = seat.project(np.vstack([seat.wild(4), pruner.guesses(2)]))
         prices = seat.prices(others)
-        which = np.nonzero((~pruner.slides | np.isnan(others)) & differs(seat.row, others) & (prices < self.reach))
+        jumps = ~pruner.slides | np.isnan(others)
+        jumps[:, list(seat.space.listed)] = True
+        which = np.nonzero(jumps & differs(seat.row, others) & (prices < self.reach))
         return np.append(columns, which[1]), np.append(values, others[which])
 
     def _worth_another_look(self, in_use: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,16 +6,20 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from feint.core.errors import ModelError
+from feint.core.errors import ModelError, PredictionError
 from feint.core.limits import within
+from feint.core.table import differs
 from feint.evasion.job import Job
+from feint.evasion.queries.domain import Domain
 from feint.evasion.queries.judging import hand_in
 from feint.evasion.queries.oracle import Oracle
 from feint.evasion.queries.seat import Asking, Reply, Seat
 from feint.evasion.queries.space import Space
+from feint.models.categories import listed_categories
 
 DEFAULT_QUERIES = 2000
 _LIVE_VALUES, _MOST_LIVE, _CALL_VALUES = 20_000, 256, 400_000
@@ -43,7 +47,9 @@ class _Live:
 
 
 def space_of(job: Job) -> Space:
-    """The job's table gains the reference rows' categories."""
+    """The job's table gains the categories that the model lists, and those of the reference rows."""
+    listed = job.once("categories", lambda: listed_categories(job.detector, job.table))
+    job.limits = job.limits.with_levels(listed)
     reference = np.empty((0, len(job.table.names)))
     if job.reference is None and job.train is not None:
         table, places = job.training_rows()
@@ -54,7 +60,16 @@ def space_of(job: Job) -> Space:
         job.limits = job.limits.with_levels(table.levels)
     # Changing a column that the model does not take gains nothing, unless a condition ties it to one that it does.
     idle = np.setdiff1d(np.flatnonzero(~job.limits.rules[:, :-1].any(axis=0)), job.detector.positions(job.table.source))
-    return Space(job.limits.frozen(idle.tolist()) if len(idle) and job.threat.valid is None else job.limits, reference)
+    limits = job.limits.frozen(idle.tolist()) if len(idle) and job.threat.valid is None else job.limits
+    numeric = listed.keys() - job.table.levels.keys() - limits.values.keys()
+    return Space(limits, reference, {j: np.unique(np.array(listed[j], dtype=np.float64)) for j in sorted(numeric)})
+
+
+def domain_of(job: Job) -> Domain:
+    """For a model that has refused a candidate. Raises `ModelError` if it has in fact failed."""
+    job.check_model()
+    job.note_refusals()
+    return job.once("domain", lambda: Domain.of(job, space_of(job)))
 
 
 def seat_of(job: Job, space: Space, row: int, queries: int) -> Seat:
@@ -70,10 +85,12 @@ def drive(
     scores: bool,
     hints: Mapping[int, np.ndarray] | None = None,
     most: int | None = None,
+    ceilings: np.ndarray | None = None,
 ) -> None:
     """Run a search on every open row, or on those with hints, with at `most` some of the queries that they have left.
 
-    If the model fails, what was found is kept before the error goes on.
+    Only evasions that cost less than a row's entry in `ceilings` are kept. If the model fails, what was found is kept
+    before the error goes on.
     """
     space, waiting, live = space_of(job), deque(hints or job.open_rows.tolist()), list[_Live]()
     oracle, done = Oracle(job, scores), dict[int, Seat]()
@@ -85,6 +102,7 @@ def drive(
                 row = waiting.popleft()
                 seat = seat_of(job, space, row, min(cap - int(job.queries_used[row]), most or cap))
                 seat.hint = hints.get(row, seat.row) if hints else None
+                seat.cost = np.inf if ceilings is None else float(ceilings[row])
                 # Rows take turns, so each row's time is its share of the time of all that run with it.
                 seconds = (job.seconds or math.inf) * min(room, len(waiting) + len(live) + 1)
                 live.append(_Live(row, seat, search(seat), time.monotonic() + seconds))
@@ -121,20 +139,15 @@ def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
     counts = [len(points) for points in wanted]
     owners, frames = np.repeat(np.arange(len(call)), counts), np.array([each.seat.frame for each in call])
     rows, before = np.array([each.row for each in call])[owners], frames[:, 0].take(owners, axis=0)
-    points, sent = space.project(np.concatenate(wanted), owners, frames), np.ones(len(rows), dtype=bool)
-    if len(job.limits.rules):
-        points = space.mend_rules(points, owners, frames)
-        sent &= job.limits.keeps_rules(before, points)
-    sent &= job.is_valid(rows, points)
-    evades, margins, costs = (
-        np.zeros(len(rows), dtype=bool),
-        np.full(len(rows), np.inf),
-        job.limits.cost(before, points),
-    )
-    if sent.all():
-        evades, margins = oracle.ask(rows, points)
-    elif sent.any():
-        evades[sent], margins[sent] = oracle.ask(rows[sent], points[sent])
+    asked = partial(_answers, job, space, oracle, rows, np.concatenate(wanted), owners, frames)
+    try:
+        points, sent, evades, margins = asked()
+    except PredictionError:
+        if oracle.skips_refused:
+            raise
+        domain_of(job)
+        points, sent, evades, margins = asked()
+    costs = job.limits.cost(before, points)
     start, now, budget, offers = 0, time.monotonic(), job.threat.budget, np.where(evades, costs, np.inf)
     for each, count in zip(call, counts, strict=True):
         seat, part, start = each.seat, slice(start, start + count), start + count
@@ -149,3 +162,24 @@ def _ask(job: Job, space: Space, oracle: Oracle, call: list[_Live]) -> None:
             each.is_done = True
         else:
             each.advance(Reply(points[part], costs[part], evades[part], margins[part]))
+
+
+def _answers(
+    job: Job, space: Space, oracle: Oracle, rows: np.ndarray, wanted: np.ndarray, owners: np.ndarray, frames: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The candidates as they were made legal, which of them were sent, which evade, and their margins."""
+    points, before = space.project(wanted, owners, frames), frames[:, 0].take(owners, axis=0)
+    if domain := job.cache.get("domain"):
+        accepted = domain.nearest(before, points)
+        points = np.where(differs(accepted, space.project(accepted, owners, frames)), before, accepted)
+    sent = np.ones(len(rows), dtype=bool)
+    if len(job.limits.rules):
+        points = space.mend_rules(points, owners, frames)
+        sent &= job.limits.keeps_rules(before, points)
+    sent &= job.is_valid(rows, points)
+    evades, margins = np.zeros(len(rows), dtype=bool), np.full(len(rows), np.inf)
+    if sent.all():
+        evades, margins = oracle.ask(rows, points)
+    elif sent.any():
+        evades[sent], margins[sent] = oracle.ask(rows[sent], points[sent])
+    return points, sent, evades, margins

@@ -1,5 +1,8 @@
 """The model as an attacker meets it: one answer for each query, and only the kind that their access grants."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from feint.evasion.job import Job
@@ -11,16 +14,36 @@ class Oracle:
     def __init__(self, job: Job, scores: bool) -> None:
         self.job, self.scores = job, scores
 
+    @property
+    def skips_refused(self) -> bool:
+        """Until the model's domain is known, a refusal is an error, so that the driver can go and learn it."""
+        return self.job.sequential or "domain" in self.job.cache
+
     def ask(self, rows: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each point evades in its row's place, and its margin."""
+        """Whether each point evades in its row's place, and its margin. One that the model refuses does not evade."""
         job, goal = self.job, self.job.goal
         if job.sequential and len(rows) > 1:
             answers = [self.ask(rows[i : i + 1], points[i : i + 1]) for i in range(len(rows))]
             return np.concatenate([evades for evades, _ in answers]), np.concatenate([margin for _, margin in answers])
-        candidates, leave = job.table.rebuild(rows, points), goal.leave[rows]
         if not self.scores:
-            return goal.met(goal.classes_given(candidates), leave), np.full(len(rows), np.inf)
-        scores = job.detector.scores(candidates)
+            given = np.zeros(len(rows), dtype=np.int64)
+            refused = self._fill(goal.classes_given, rows, points, given)
+            return goal.met(given, goal.leave[rows]) & ~refused, np.full(len(rows), np.inf)
+        scores = np.zeros((len(rows), len(job.detector.classes)))
+        refused = self._fill(job.detector.scores, rows, points, scores)
+        evades, margins = self._judge(scores, goal.leave[rows])
+        return evades & ~refused, np.where(refused, np.inf, margins)
+
+    def _fill(
+        self, question: Callable[[Any], np.ndarray], rows: np.ndarray, points: np.ndarray, answers: np.ndarray
+    ) -> np.ndarray:
+        if self.skips_refused:
+            return self.job.ask(question, rows, points, answers)
+        answers[:] = question(self.job.table.rebuild(rows, points))
+        return np.zeros(len(rows), dtype=bool)
+
+    def _judge(self, scores: np.ndarray, leave: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        job, goal = self.job, self.job.goal
         if goal.threshold is None:
             return goal.met(job.detector.decisions_from(scores), leave), self._lead(scores, leave)
         evades, suspicion = goal.met(goal.classes_at(scores), leave), goal.suspicion(scores)

@@ -119,6 +119,10 @@ class Seat:
         """Give the points random categories, in place."""
         for j, choices in self.space.choices.items():
             points[:, j] = self.random.choice(choices, len(points)) if len(choices) else np.nan
+        # Such a column may also be read as a number, so half of its values stay.
+        for j, listed in self.space.listed.items():
+            drawn = self.random.random(len(points)) < 0.5
+            points[drawn, j] = self.random.choice(listed, np.count_nonzero(drawn))
 
     def wild(self, count: int) -> np.ndarray:
         """Random rows, from a few columns changed a little to all of them changed beyond their usual range."""

@@ -1,6 +1,6 @@
 """The rows that a threat lets an attacker reach, and the projection onto them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ class Space:
 
     limits: Limits
     reference: np.ndarray  # benign rows that the attacker has seen; may be empty
+    listed: dict[int, np.ndarray] = field(default_factory=dict)  # by numeric column: the values that an encoder knows
 
     @cached_property
     def choices(self) -> dict[int, np.ndarray]:

@@ -1,0 +1,110 @@
+"""Attacks a sample of the proved rows on the user's own model, by a route that uses nothing that Feint read of it."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from feint.core.table import differs
+from feint.evasion.job import Job
+from feint.evasion.queries.bargains import Bargains
+from feint.evasion.queries.driver import drive
+from feint.evasion.queries.seat import Asking, Seat
+
+METHOD = "cross-examination"
+_INSIDE = 1 - 1e-5  # of a bound, which leaves the MILP its tolerances
+_SHORTER = np.array([1, 0.99, 0.9, 0.5])
+_MULTIPLES = np.array([0.01, 0.1, 1, 10, 1e3, 1e9, 1e30])  # of a column's range, where no cost limits a move
+_FAR, _FEWEST_CANDIDATES, _BORROWED = 1e30, 8, 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    swept_rows: int
+    values: int  # in all the candidates of the sweeps
+    queried_rows: int
+    turns: int  # of the query attack, each of two calls to the model
+
+
+BRIEF = Effort(swept_rows=8, values=80_000, queried_rows=2, turns=2)
+THOROUGH = Effort(swept_rows=48, values=600_000, queried_rows=8, turns=4)
+
+
+def cross_examine(job: Job, effort: Effort = BRIEF) -> None:
+    """An evasion under a proved bound withdraws every proof of the job."""
+    if len(rows := _sample(job, effort.swept_rows)) == 0:
+        return
+    budget = np.inf if job.threat.budget is None else job.threat.budget
+    ceilings = np.minimum(job.lower * _INSIDE, np.nextafter(budget, np.inf))
+    examiner = job.variant(job.limits.with_budget(None), rows)
+    # The limits on the user's attacker do not bind it.
+    examiner.method, examiner.sequential = METHOD, False
+    examiner.train = examiner.queries = examiner.seconds = None
+    evaded = np.flatnonzero(np.isfinite(job.upper) & ~job.missed)
+    random, most = np.random.default_rng(job.seed), effort.values // len(rows) // len(job.table.names)
+    hints = {row: _directions(job, row, random.permutation(evaded)[:_BORROWED]) for row in rows.tolist()}
+    # The model may warn of the odd values that it is sent.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        drive(examiner, partial(_sweep, max(most, _FEWEST_CANDIDATES)), False, hints, ceilings=ceilings)
+        if job.detector.gives_scores:
+            few = dict(list(hints.items())[: effort.queried_rows])
+            drive(examiner, lambda seat: Bargains(seat).undercut(effort.turns), True, few, ceilings=ceilings)
+    job.adopt(examiner)
+
+
+def _sample(job: Job, count: int) -> np.ndarray:
+    """Rows that were proved safe and rows that evade take turns, since each kind has its own faults."""
+    rows = np.random.default_rng(job.seed).permutation(np.flatnonzero(job.lower > 0))
+    evades = np.isfinite(job.upper[rows])
+    turns = np.where(evades, np.cumsum(evades), np.cumsum(~evades) - 0.5)
+    return rows[np.argsort(turns, kind="stable")[:count]]
+
+
+def _directions(job: Job, row: int, others: np.ndarray) -> np.ndarray:
+    """The row's own evasion, and the row with the changes that made others evade."""
+    own, before, after = job.table.numbers[row], job.table.numbers[others], job.best[others]
+    moved = np.where(job.limits.switches | np.isnan(own + after - before), after, own + after - before)
+    borrowed = np.where(differs(before, after), moved, own)
+    return np.vstack([job.best[row], borrowed]) if np.isfinite(job.upper[row]) else borrowed
+
+
+def _sweep(most: int, seat: Seat) -> Asking:
+    inside, (columns, values) = _just_inside(seat), _single_moves(seat)
+    picks = seat.random.permutation(len(columns))[:most]
+    singles = np.tile(seat.row, (len(picks), 1))
+    singles[np.arange(len(picks)), columns[picks]] = values[picks]
+    yield np.vstack([inside, singles])
+
+
+def _just_inside(seat: Seat) -> np.ndarray:
+    """Known evasions, stretched or shrunk to the bound, and the row's own with one change undone."""
+    assert seat.hint is not None
+    limits, hints = seat.space.limits, seat.project(seat.hint)
+    moves = np.where(limits.switches, 0, np.nan_to_num(hints - seat.row))
+    shares = np.nan_to_num(seat.cost / seat.costs(hints), posinf=10)[:, None] * _SHORTER
+    scaled = np.where(moves[:, None] != 0, seat.row + shares[:, :, None] * moves[:, None], hints[:, None])
+    changed = seat.random.permutation(np.nonzero(differs(seat.row, hints[:1]))[1])[:_FEWEST_CANDIDATES]
+    undone = np.repeat(hints[:1], len(changed), axis=0)
+    undone[np.arange(len(changed)), changed] = seat.row[changed]
+    return np.vstack([scaled.reshape(-1, len(seat.row)), undone])
+
+
+def _single_moves(seat: Seat) -> tuple[np.ndarray, np.ndarray]:
+    """Columns and values that are cheaper than the bound: extremes, missing values and every known category."""
+    space, limits = seat.space, seat.space.limits
+    start = np.where(np.isfinite(seat.row), seat.row, 0)
+    reach = np.where(limits.switches, np.inf, seat.cost * limits.unit / limits.weight)
+    lengths = np.where(reach < _FAR, np.outer([1, 0.5, 0.1, 0.01, 0, 0, 0], reach), np.outer(_MULTIPLES, seat.span))
+    lengths = np.where(limits.step > 0, np.floor(lengths / limits.step) * limits.step, lengths)
+    special = np.outer([0, -1, 1, np.nan], np.ones(len(start)))
+    table = seat.project(np.vstack([start - lengths, start + lengths, seat.low, seat.high, special]))
+    table.sort(axis=0)
+    fresh = np.vstack([np.ones(len(start), dtype=bool), differs(table[1:], table[:-1])])
+    useful = fresh & differs(seat.row, table) & (seat.prices(table) < seat.cost) & (space.ordered | np.isnan(table))
+    columns, values = [np.nonzero(useful)[1]], [table[useful]]
+    for j, known in (space.choices | space.listed).items():
+        if j in seat.free:
+            columns.append(np.full(len(known), j))
+            values.append(known)
+    return np.concatenate(columns), np.concatenate(values)
