@@ -34,7 +34,7 @@ def move_cost(feature, norm, old, new, category=False):
         if new > (math.inf if feature.max is None else feature.max):
             return math.inf
     if pd.isna(old):
-        return blank
+        return _fill_cost(feature, norm, new, category or feature.values is not None)
     if feature.move == "fixed" or (feature.move == "up" and new < old) or (feature.move == "down" and new > old):
         return math.inf
     if category or feature.values is not None:
@@ -45,6 +45,18 @@ def move_cost(feature, norm, old, new, category=False):
     if feature.max_ratio is not None and size > feature.max_ratio * abs(old) * (1 + 1e-9):
         return math.inf
     return feature.cost if norm == "l0" else feature.cost * size / feature.unit
+
+
+def _fill_cost(feature, norm, new, category):
+    stated = feature.missing_cost if feature.fill_cost is None else feature.fill_cost
+    if stated == math.inf or (stated is None and feature.move == "fixed"):
+        return math.inf
+    if norm == "l0" or (stated is None and category):
+        return feature.cost
+    if stated is not None:
+        return stated
+    origin = min(max(0, feature.min or 0), math.inf if feature.max is None else feature.max)
+    return feature.cost * abs(new - origin) / feature.unit
 
 
 def total(costs, norm):

@@ -21,6 +21,7 @@ def numeric_features(draw, steps=(None, 0.5, 1, 2), max_change=None):
         "move": draw(st.sampled_from(["any", "any", "any", "up", "down", "fixed"])),
         "cost": draw(st.sampled_from([1, 1, 0.3, 2, 7, 0])),
         "missing_cost": draw(maybe(0.25, 3)),
+        "fill_cost": draw(maybe(None, 0.5, np.inf)),
     }
     if draw(st.integers(0, 7)) == 0:
         return feint.Feature(values=draw(st.lists(st.integers(-2, 4), min_size=1, max_size=4)), **shared)

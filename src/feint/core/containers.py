@@ -11,6 +11,9 @@ import pandas as pd
 
 from feint.core.errors import DataError
 
+BLANKS_ARE_NONE = "feint_blanks_are_none"
+"""Among a frame's `attrs` if it stands for a polars one, whose text has only one kind of missing value."""
+
 
 def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The rows in one of the three, and the way back from that to the user's own."""
@@ -19,7 +22,9 @@ def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
     if hasattr(X, "tocsr"):
         return X.tocsr(), lambda rows: rows.asformat(X.format)
     if (polars := sys.modules.get("polars")) and isinstance(X, polars.DataFrame):
-        return pd.DataFrame({column.name: _from_polars(column) for column in X}), partial(_to_polars, X.schema)
+        frame = pd.DataFrame({column.name: _from_polars(column) for column in X})
+        frame.attrs[BLANKS_ARE_NONE] = True
+        return frame, partial(_to_polars, X.schema)
     try:
         array = as_array(X)
     except ValueError:
@@ -71,6 +76,8 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
     if column.dtype == polars.Categorical:
         return pd.Categorical(column.to_list())
+    if column.dtype == polars.String:
+        return pd.Series(column.to_numpy(), dtype=object)  # pandas's own dtype for text would turn None into NaN
     if column.null_count() and (column.dtype.is_integer() or column.dtype == polars.Boolean):
         return pd.array(column.to_list())
     return column.to_numpy()

@@ -18,6 +18,7 @@ _RANGES: dict[str, dict[str, Any]] = {
     "cost": {"least": 0},
     "unit": {"above": 0},
     "missing_cost": {"least": 0},
+    "fill_cost": {"least": 0},
     "max_change": {"least": 0},
     "max_ratio": {"least": 0},
 }
@@ -35,7 +36,10 @@ class Feature:
         cost: The price of moving by one `unit`, or of switching category.
         unit: The size of move that costs `cost`.
         values: The categories to switch between. Any switch costs `cost`.
-        missing_cost: The price of blanking or filling the value. Without it neither is allowed.
+        missing_cost: The price of erasing the value, which is otherwise not allowed, and of filling in a missing one.
+        fill_cost: The price of filling in a missing value, in place of `missing_cost`; `inf` forbids it. With neither,
+            a column that may move can be filled: a number costs what the move from 0 would (from the nearest
+            bound, if 0 is out of range), and a category costs `cost`.
         max_change: The largest move, in the column's units.
         max_ratio: The largest move, as a share of the row's own value.
     """
@@ -48,6 +52,7 @@ class Feature:
     unit: float = 1
     values: Sequence[Any] | None = None
     missing_cost: float | None = None
+    fill_cost: float | None = None
     max_change: float | None = None
     max_ratio: float | None = None
 
@@ -57,6 +62,8 @@ class Feature:
             value = getattr(self, name)
             if (name, value) in (("min", -math.inf), ("max", math.inf)):
                 object.__setattr__(self, name, None)
+            elif name == "fill_cost" and value in (math.inf, "inf"):  # JSON holds an infinity as text
+                object.__setattr__(self, name, math.inf)
             elif value is not None or name in ("cost", "unit"):
                 object.__setattr__(self, name, number(name, value, **allowed))
         if self.min is not None and self.max is not None and self.min > self.max:

@@ -27,7 +27,7 @@ def _infer(table: Table, j: int, ranges: bool) -> Feature:
     if len(seen) == 0:
         return Feature()
     if j in table.levels:
-        values = table.values(j, np.unique(seen)).tolist()
+        values = [value for value in table.values(j, np.unique(seen)).tolist() if value is not None]
         return Feature(
             values=values if ranges and all(isinstance(value, str | int | float) for value in values) else None
         )

@@ -11,7 +11,7 @@ import numpy as np
 from feint.core.errors import ThreatError, suggestion
 from feint.core.feature import NUMERIC_SETTINGS, Feature
 from feint.core.rules import parse_rule
-from feint.core.table import Table, differs
+from feint.core.table import Table, differs, is_blank
 
 if TYPE_CHECKING:
     from feint.core.threat import Threat
@@ -38,7 +38,9 @@ class Limits:
     switches: np.ndarray  # any change costs `weight`, whatever its size
     weight: np.ndarray
     unit: np.ndarray
-    missing_cost: np.ndarray
+    missing_cost: np.ndarray  # of erasing a value
+    fill_cost: np.ndarray  # of filling a blank, before any move from `fill_origin`
+    fill_origin: np.ndarray  # a filled value is priced as a move from here; NaN if its size has no price
     lowest: np.ndarray
     highest: np.ndarray
     max_change: np.ndarray
@@ -68,13 +70,16 @@ class Limits:
         switches = category.copy()
         switches[list(values)] = True
         weight, missing_cost = setting("cost"), setting("missing_cost")
+        unpriced = np.isnan(setting("fill_cost", np.nan)) & np.isinf(missing_cost) & (moves != "fixed")
+        fill_cost = np.where(unpriced, weight * switches, setting("fill_cost", missing_cost))
         if threat.norm == "l0":
-            missing_cost = np.where(np.isfinite(missing_cost), weight, np.inf)
+            missing_cost, fill_cost = np.where(np.isfinite([missing_cost, fill_cost]), weight, np.inf)
         storable = {dtype: _storable(dtype) for dtype in set(table.dtypes)}
         least, most = np.array([storable[dtype] for dtype in table.dtypes]).reshape(-1, 2).T
         lowest, highest = setting("min", least), setting("max", most)
         lowest, highest = np.where(kinds == "b", [np.maximum(lowest, 0), np.minimum(highest, 1)], [lowest, highest])
-        return cls(
+        by_size = unpriced & ~switches & (threat.norm != "l0")
+        limits = cls(
             threat=threat,
             table=table,
             features=features,
@@ -84,6 +89,8 @@ class Limits:
             weight=weight,
             unit=setting("unit"),
             missing_cost=missing_cost,
+            fill_cost=fill_cost,
+            fill_origin=np.where(by_size, np.clip(0, lowest, highest), np.nan),
             lowest=np.where(switches, -np.inf, lowest),
             highest=np.where(switches, np.inf, highest),
             max_change=np.where(switches, np.inf, setting("max_change")),
@@ -92,6 +99,7 @@ class Limits:
             values=values,
             rules=_rule_matrix(threat.rules, table),
         )
+        return replace(limits, fill_origin=limits.stored(np.arange(len(weight)), limits.fill_origin))
 
     def with_levels(self, more: Mapping[int, Iterable[Any]]) -> Self:
         return replace(self, table=self.table.with_levels(more))
@@ -102,16 +110,18 @@ class Limits:
     def frozen(self, columns: Sequence[int]) -> Self:
         """The same, except that some columns can no longer change."""
         free = ~np.isin(np.arange(len(self.weight)), columns)
-        missing_cost = np.where(free, self.missing_cost, np.inf)
-        return replace(self, rises=self.rises & free, falls=self.falls & free, missing_cost=missing_cost)
+        erase, fill = np.where(free, [self.missing_cost, self.fill_cost], np.inf)
+        return replace(self, rises=self.rises & free, falls=self.falls & free, missing_cost=erase, fill_cost=fill)
 
     def repriced(self, columns: Sequence[int], factor: float) -> Self:
         factors = np.where(np.isin(np.arange(len(self.weight)), columns), factor, 1.0)
-        return replace(self, weight=self.weight * factors, missing_cost=self.missing_cost * factors)
+        weight, erase, fill = factors * [self.weight, self.missing_cost, self.fill_cost]
+        return replace(self, weight=weight, missing_cost=erase, fill_cost=fill)
 
     def settings(self, column: int) -> dict[str, Any]:
         """What applies to a column, with what its dtype implies."""
-        settings = self.features[column].to_dict()
+        # An infinity is written as results.json holds it, so that stored settings compare equal to fresh ones.
+        settings = {key: "inf" if value == np.inf else value for key, value in self.features[column].to_dict().items()}
         if column in self.table.levels:
             kept = {
                 key: value
@@ -124,6 +134,7 @@ class Limits:
 
     def column_costs(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The price of each entry's change."""
+        before, after = self.blanks_as_nan(before), self.blanks_as_nan(after)
         with np.errstate(invalid="ignore", over="ignore"):
             costs = np.abs(after - before)
             odd = np.nonzero(~np.isfinite(costs)) if not np.isfinite(np.add.reduce(costs, None)) else None
@@ -134,9 +145,38 @@ class Limits:
         if odd is not None:
             old, new, columns = np.broadcast_to(before, after.shape)[odd], after[odd], odd[-1]
             moved = np.where(self.switches[columns], self.weight[columns], np.inf)
-            blanked = np.where(np.isnan(old) != np.isnan(new), self.missing_cost[columns], moved)
-            costs[odd] = np.where(differs(old, new), blanked, 0.0)
+            with np.errstate(invalid="ignore", over="ignore"):
+                sized = np.fmax(np.abs(new - self.fill_origin[columns]) * self.weight[columns] / self.unit[columns], 0)
+            prices = [0.0, self.missing_cost[columns], self.fill_cost[columns] + sized]
+            costs[odd] = np.select([~differs(old, new), np.isnan(new), np.isnan(old)], prices, moved)
         return costs
+
+    @cached_property
+    def second_blank(self) -> np.ndarray:
+        """By column: the level that is a missing value too, as None is beside NaN. NaN where there is none."""
+        positions = np.full(len(self.weight), np.nan)
+        for j in self.table.either_blank:
+            positions[j] = next((i for i, level in enumerate(self.table.levels[j]) if is_blank(level)), np.nan)
+        return positions
+
+    def blanks_as_nan(self, numbers: np.ndarray) -> np.ndarray:
+        """The same numbers, with NaN for a missing value of either kind."""
+        if np.isnan(self.second_blank).all():
+            return numbers
+        return np.where(numbers == self.second_blank, np.nan, numbers)
+
+    def fillable(self, numbers: np.ndarray) -> np.ndarray:
+        """By entry: whether it is missing and may be filled."""
+        return np.isnan(self.blanks_as_nan(numbers)) & np.isfinite(self.fill_cost)
+
+    def fill_range(self, columns: np.ndarray, budget: Any) -> tuple[np.ndarray, ...]:
+        """The first and last value with which a budget can fill a blank in each column; NaN where there is none."""
+        origin, fixed = self.fill_origin[columns], self.fill_cost[columns]
+        with np.errstate(all="ignore"):
+            reach = np.fmin(budget * self.unit[columns] / self.weight[columns], np.inf)
+            reach = np.where(np.isfinite(fixed) & within(fixed, budget), reach, -np.inf)
+            reach, origin = np.where(np.isnan(origin) & (reach >= 0), np.inf, reach), np.nan_to_num(origin)
+            return self.legal_range(columns, origin - reach, origin + reach)
 
     def cost(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         costs = self.column_costs(before, after)
@@ -166,6 +206,11 @@ class Limits:
         """The relative spacing of each column's floats."""
         spacing = {d: np.finfo(d if d.kind == "f" else np.float64).eps for d in set(self.table.dtypes)}
         return np.array([spacing[dtype] for dtype in self.table.dtypes], dtype=np.float64)
+
+    @cached_property
+    def long_integers(self) -> np.ndarray:
+        """By column: whether it can hold whole numbers that float64 rounds."""
+        return np.array([dtype.kind in "iu" and dtype.itemsize == 8 for dtype in self.table.dtypes], dtype=bool)
 
     def reach(self, numbers: np.ndarray) -> np.ndarray:
         """The largest move that each entry may make."""
@@ -277,7 +322,8 @@ class Limits:
 
     def _legal_moves(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         # Each test is a pass over the whole table, so only those that some column needs are made.
-        everyone = np.arange(len(self.weight))
+        everyone, changed = np.arange(len(self.weight)), differs(before, after)
+        before, after = self.blanks_as_nan(before), self.blanks_as_nan(after)
         wrong = ~np.isfinite(after)
         if not (self.rises & self.falls).all():
             wrong |= ((after > before) & ~self.rises) | ((after < before) & ~self.falls)
@@ -286,7 +332,6 @@ class Limits:
         with np.errstate(invalid="ignore", over="ignore"):
             if np.isfinite(self.max_change).any() or np.isfinite(self.max_ratio).any():
                 wrong |= np.abs(after - before) > self.reach(before) * (1 + ROUNDING)
-            changed = differs(before, after)
             if (discrete := (self.step > 0) | np.isin(everyone, list(self.values))).any():
                 rows, columns = np.nonzero(changed & discrete)
                 new = after[rows, columns]
@@ -294,7 +339,7 @@ class Limits:
                 blur = np.minimum(4 * self.precision[columns] * np.abs(new), self.step[columns] / 1000)
                 wrong[rows, columns] |= np.isnan(self.legal_range(columns, new - blur, new + blur)[0])
         if (blanked := np.isnan(after)).any() | (filled := np.isnan(before)).any():
-            wrong = (wrong & ~blanked) | ((blanked | filled) & ~np.isfinite(self.missing_cost))
+            wrong = np.where(blanked, filled | np.isinf(self.missing_cost), wrong | (filled & np.isinf(self.fill_cost)))
         return ~(wrong & changed).any(axis=1)
 
     def rule_values(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -339,7 +384,7 @@ def _check_fit(table: Table, j: int, feature: Feature, named: bool) -> None:
         if text := [value for value in feature.values or () if isinstance(value, str)]:
             raise ThreatError(f"Column {name!r} holds numbers, but its values list {text[0]!r}. Drop the quotes.")
         return
-    held = {isinstance(level, str) for level in table.levels[j]}
+    held = {isinstance(level, str) for level in table.levels[j] if not is_blank(level)}
     if odd := [value for value in feature.values or () if held and isinstance(value, str) not in held]:
         raise ThreatError(
             f"Column {name!r} holds categories such as {table.levels[j][0]!r}, but its values list "

@@ -1,5 +1,6 @@
 """The user's rows as one matrix of numbers, and the way back to their container and dtypes."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from feint.core.containers import plain_container, row_shape, take_rows
+from feint.core.containers import BLANKS_ARE_NONE, plain_container, row_shape, take_rows
 from feint.core.errors import DataError, listing
 
 MOST_VALUES = 250_000_000
@@ -29,6 +30,7 @@ class Table:
     numbers: np.ndarray  # read-only, since it may be the user's own array
     nones: frozenset[int] = frozenset()  # columns whose blanks are None, which scikit-learn tells from NaN
     export: Callable[[Any], Any] = _as_it_is  # from the source's kind of container to the user's
+    either_blank: frozenset[int] = frozenset()  # columns that can hold both. One kind is then among the levels.
     row_shape: tuple[int, ...] = ()  # if the user's rows have several axes, which the source has flattened
 
     @classmethod
@@ -68,9 +70,18 @@ class Table:
             numbers[:, j] = np.where(column.codes < 0, np.nan, column.codes)
         original = pd.DataFrame(source, dtype=object) if isinstance(source, np.ndarray) else source
         objects = [j for j in levels if original.dtypes.iloc[j] == np.dtype(object)]
-        nones = frozenset(j for j in objects if any(v is None for v in original.iloc[np.isnan(numbers[:, j]), j]))
+        either = frozenset() if original.attrs.get(BLANKS_ARE_NONE) else frozenset(objects)
+        nones = set(objects) - either
+        for j in either:
+            blanks = np.flatnonzero(np.isnan(numbers[:, j]))
+            is_none = np.array([value is None for value in original.iloc[blanks, j]], dtype=bool)
+            if is_none.any() and is_none.all():
+                nones.add(j)
+            elif is_none.any():
+                numbers[blanks[is_none], j], levels[j] = len(levels[j]), (*levels[j], None)
         numbers.flags.writeable = False
-        return cls(source, tuple(frame.columns.tolist()), dtypes, levels, numbers, nones)
+        names = tuple(frame.columns.tolist())
+        return cls(source, names, dtypes, levels, numbers, frozenset(nones), either_blank=either)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -129,6 +140,9 @@ class Table:
         """
         if not self.is_frame and (dtype := self.source.dtype).kind != "O":
             array = _stored_as(dtype, numbers)
+            if array.dtype.kind in "iu" and (rounded := np.abs(numbers) >= 2**53).any():
+                own = self.source[rows].toarray() if self.is_sparse else self.source[rows]
+                array = np.where(rounded & (numbers == self.numbers[rows]), own, array)
             return type(self.source)(array) if self.is_sparse else array
         if not self.is_frame:
             copy, changed = self.source[rows], differs(self.numbers[rows], numbers)
@@ -139,7 +153,7 @@ class Table:
             return pd.DataFrame(numbers, self.source.index[rows], self.source.columns, copy=True)
         by_column = enumerate(np.ascontiguousarray(numbers.T))
         frame = pd.DataFrame({j: _keep_dtype(self._rebuild_column(j, rows, new)) for j, new in by_column})
-        frame.index, frame.columns = self.source.index[rows], self.source.columns
+        frame.index, frame.columns, frame.attrs = self.source.index[rows], self.source.columns, self.source.attrs
         return frame
 
     @cached_property
@@ -167,6 +181,10 @@ class Table:
             new = pd.array(new, dtype="Float64").astype(column.dtype)
         column[changed] = new
         return column
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def differs(before: np.ndarray, after: np.ndarray) -> np.ndarray:

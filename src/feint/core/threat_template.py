@@ -19,6 +19,7 @@ _HEAD = """\
 #   max_change = 3       the largest move (max_ratio = 0.1 makes it a share of the row's value)
 #   values = ["a", "b"]  the only categories that they can switch to
 #   missing_cost = 0.5   they can blank or fill it, at this price
+#   fill_cost = 2        the price of filling a blank, or inf to forbid it; otherwise that of the move from 0
 #
 # Proofs hold only within the limits that you set, so set only those that the attacker really faces.
 # A name can be a pattern, such as "nb_*".

@@ -70,13 +70,14 @@ class Smoothed:
         radius /= np.sqrt(noisy_columns(limits).sum()) if self.threat.norm == "linf" else 1
         # Noise hides no switch of category, and no blank.
         jumps = np.append(limits.weight[limits.switches & (limits.rises | limits.falls)], limits.missing_cost)
+        fills = np.where(limits.fillable(limits.table.numbers), limits.fill_cost, np.inf).min(axis=1)
         columns = {
             "prediction": pd.Series(
                 np.array([*classes, None], object)[np.where(abstains, -1, chosen)], limits.table.index, object
             ),
             "abstains": abstains,
             "share_lower": share,
-            "probable_radius": np.minimum(radius, jumps.min()),
+            "probable_radius": np.minimum(radius, np.minimum(fills, jumps.min())),
         }
         return Certificates(pd.DataFrame(columns, limits.table.index), self.threat.norm, self.alpha, samples)
 

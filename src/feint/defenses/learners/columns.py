@@ -73,6 +73,7 @@ def worth_under_attack(limits: Limits, malicious: np.ndarray) -> tuple[np.ndarra
     numbers, budget = limits.table.numbers, limits.threat.budget
     (down, up), worth = limits.rooms(numbers[malicious], budget), np.zeros(numbers.shape[1])
     movable = (down + up > 0).any(axis=0) | within(limits.missing_cost, budget)
+    movable |= limits.fillable(numbers[malicious]).any(axis=0) & within(limits.fill_cost, budget)
     for j in range(len(worth)):
         bad, good = numbers[malicious, j], numbers[~malicious, j]
         if j not in limits.table.levels:

@@ -30,6 +30,11 @@ class Moves:
         down, up = limits.sliding_rooms(numbers, limits.threat.budget)
         least, most = np.fmin.reduce(front.numbers), np.fmax.reduce(front.numbers)
         ends = [np.where(down > _ENDLESS, least, numbers - down), np.where(up > _ENDLESS, most, numbers + up)]
+        if (fillable := limits.fillable(numbers) & np.isnan(numbers)).any():
+            fillable[:, list(limits.table.levels)] = False
+            fills = limits.fill_range(np.arange(numbers.shape[1]), limits.threat.budget)
+            for end, fill, seen in zip(ends, fills, (least, most), strict=True):
+                np.copyto(end, np.where(np.abs(fill) > _ENDLESS, seen, fill), where=fillable)
         if (blanks := _may_blank(limits)).any():
             ends.append(np.where(blanks, np.nan, numbers))
         levels = {}

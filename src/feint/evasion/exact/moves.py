@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.core.limits import ROUNDING
-from feint.evasion.exact.cells import Cells, locate
+from feint.evasion.exact.cells import Cells, locate, nearest_fill, uncertainty
 from feint.evasion.exact.compiling import entry_point, kernel, leaf_kernel
 
 
@@ -50,19 +50,21 @@ def list_moves(cells: Cells, row: np.ndarray, home: np.ndarray, moves: Moves) ->
         value, switches = row[feature], cells.switches[feature]
         rate = 0.0 if switches else cells.weight[feature] / cells.unit[feature]
         reach = np.fmin(cells.max_change[feature], cells.max_ratio[feature] * abs(value)) * (1 + ROUNDING / 2)
+        blur, second_blank = uncertainty(cells, feature, value), cells.second_blank[feature]
         moves.start[feature] = count
         count = _add(moves, count, home[feature], value, 0.0, 0.0, 0.0, 0.0)
         for cell in range(cells.start[feature], cells.start[feature + 1]):
             first, last, blank_cost = cells.first[cell], cells.last[cell], cells.missing_cost[feature]
-            if np.isnan(first):
-                if np.isnan(cells.high[cell]) and cells.takes_blank[feature] and blank_cost < np.inf and value == value:
-                    count = _add(moves, count, cell, np.nan, 0.0, 0.0, blank_cost, 0.0)
-            elif np.isnan(value):
+            if np.isnan(value) or value == second_blank:
+                near, cost = nearest_fill(cells, feature, cell)
+                if cost < np.inf:
+                    fill_rate = 0.0 if np.isnan(cells.fill_origin[feature]) else rate
+                    count = _add(moves, count, cell, near, 1.0, last - near, cost, fill_rate)
+                    count = _add(moves, count, cell, near, -1.0, near - first, cost, fill_rate)
+            elif first == second_blank or (np.isnan(cells.high[cell]) and cells.takes_blank[feature]):
                 if blank_cost < np.inf:
-                    near = min(max(0.0, first), last)
-                    count = _add(moves, count, cell, near, 1.0, last - near, blank_cost, 0.0)
-                    count = _add(moves, count, cell, near, -1.0, near - first, blank_cost, 0.0)
-            else:
+                    count = _add(moves, count, cell, first, 0.0, 0.0, blank_cost, 0.0)
+            elif not np.isnan(first):
                 for side in (1.0, -1.0):
                     near, far = (first, last) if side > 0 else (last, first)
                     if side * far <= side * value or not (cells.rises[feature] if side > 0 else cells.falls[feature]):
@@ -73,10 +75,10 @@ def list_moves(cells: Cells, row: np.ndarray, home: np.ndarray, moves: Moves) ->
                             if cells.step[feature, 0]
                             else value
                         )
-                    if side * (far - value) > reach:
-                        far = snap(cells, feature, value + side * reach, -side)
+                    if side * (far - value) > reach + blur:
+                        far = snap(cells, feature, value + side * (reach + 2 * blur), -side)
                     if side * near <= side * far:
-                        cost = cells.weight[feature] if switches else rate * abs(near - value)
+                        cost = cells.weight[feature] if switches else rate * max(abs(near - value) - blur, 0.0)
                         count = _add(moves, count, cell, near, side, side * (far - near), cost, rate)
     moves.start[len(row)] = count
 

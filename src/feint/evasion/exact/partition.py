@@ -9,6 +9,7 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.limits import Limits
+from feint.core.table import is_blank
 from feint.evasion.exact.cells import Cells
 from feint.models.floats import point_edges
 from feint.models.forms import Form, LinearModel
@@ -65,6 +66,8 @@ class Partition:
         positions = np.array(columns, dtype=np.int64)
         reach = np.maximum(low, -form.largest), np.minimum(high, form.largest)
         first, last = limits.legal_range(np.repeat(positions, sizes), *reach)
+        is_second_blank = low == np.repeat(limits.second_blank[positions], sizes)
+        first[is_second_blank] = last[is_second_blank] = low[is_second_blank]  # `values` need not list it
         first[refused] = last[refused] = np.nan
         return cls(form, limits, positions, inputs, traces, starts(sizes), low, high, refused, first, last)
 
@@ -82,11 +85,15 @@ class Partition:
             weight=limits.weight[own],
             unit=limits.unit[own],
             missing_cost=limits.missing_cost[own],
+            fill_cost=limits.fill_cost[own],
+            fill_origin=limits.fill_origin[own],
+            second_blank=self.limits.second_blank[own],
             takes_blank=np.isnan(self.high[self.start[1:] - 1]) & ~self.refused[self.start[1:] - 1],
             max_change=limits.max_change[own],
             max_ratio=limits.max_ratio[own],
             step=self.limits.step_ratios[own],
             single=self.limits.precision[own] > np.finfo(np.float64).eps,
+            long_integers=self.limits.long_integers[own],
         )
 
     def is_curved(self, feature: int) -> bool:
@@ -113,11 +120,13 @@ class Partition:
         low, high = self.low[chosen], self.high[chosen]
         moves = np.nonzero(~(((low <= values) & (values <= high)) | (np.isnan(values) & np.isnan(low))))
         moved = values.copy()
-        moved[moves] = np.clip(np.nan_to_num(values[moves]), self.first[chosen[moves]], self.last[chosen[moves]])
+        origins = np.nan_to_num(self._origins(values)[moves])
+        moved[moves] = np.clip(origins, self.first[chosen[moves]], self.last[chosen[moves]])
         return moved
 
     def inset(self, values: np.ndarray, moved: np.ndarray, chosen: np.ndarray, share: float) -> np.ndarray:
         """The same moves, made longer by a share where the value is continuous and its cell has room."""
+        values = self._origins(values)
         moves = np.nonzero((moved < values) | (moved > values))
         columns, cells, old, new = self.columns[moves[1]], chosen[moves], values[moves], moved[moves]
         further = np.clip(self.limits.stored(columns, new + share * (new - old)), self.first[cells], self.last[cells])
@@ -125,6 +134,10 @@ class Partition:
         moved = moved.copy()
         moved[moves] = np.where(fits & np.isfinite(old), further, new)
         return moved
+
+    def _origins(self, values: np.ndarray) -> np.ndarray:
+        """The values from which moves are priced."""
+        return np.where(np.isnan(values), self.limits.fill_origin[self.columns], values)
 
 
 def starts(sizes: Any) -> np.ndarray:
@@ -164,7 +177,7 @@ def _mark_refused(form: Form, trace: Trace, signals: list[Signal]) -> None:
 
 def _more_levels(form: Form, limits: Limits, column: int, signals: list[Signal], edges: np.ndarray) -> list[Any]:
     """Categories that no row holds, but that the model may treat in a way of their own."""
-    levels = list(limits.table.levels[column])
+    levels = [level for level in limits.table.levels[column] if not is_blank(level)]
     known = [category for signal in signals for category in signal.categories or ()]
     numeric = all(isinstance(level, int | float) for level in levels + known)
     if all(signal.categories is not None for signal in signals):
@@ -174,7 +187,7 @@ def _more_levels(form: Form, limits: Limits, column: int, signals: list[Signal],
         unseen = Trace(np.array([max(levels + known, default=0) + 1 if numeric else UNSEEN], dtype=object))
         _mark_refused(form, unseen, signals)
         return known + unseen.values[~unseen.refused].tolist()
-    if column in limits.values or not (limits.rises[column] or np.isfinite(limits.missing_cost[column])):
+    if column in limits.values or not (limits.rises[column] or np.isfinite(limits.fill_cost[column])):
         return known
     if isinstance(form, LinearModel) or not numeric:
         raise UnsupportedError(

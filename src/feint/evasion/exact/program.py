@@ -68,12 +68,14 @@ class Program(LinearProgram):
         )
 
     def add_rule(self, weights: np.ndarray, slack: float) -> None:
-        """The features' changes, weighted, sum to at most `slack`, unless one of them is blanked."""
+        """The features' changes, weighted, sum to at most `slack`, unless one of them ends up blank."""
         weight, near = weights[self.feature], self.moves.near[self.move]
         with np.errstate(invalid="ignore"):
-            change = weight * np.nan_to_num(near - self.moves.near[self.moves.start[self.feature]], posinf=0, neginf=0)
+            own = self.moves.near[self.moves.start[self.feature]]
+            change = weight * np.nan_to_num(near - np.where(np.isnan(own), 0, own), posinf=0, neginf=0)
         slide = weight * self.moves.direction[self.move] * self.stride * (self.highest[1] > 0)
-        change -= (np.abs(change).sum() + np.abs(slide) @ self.highest[1]) * (np.isnan(near) & (weight != 0))
+        release = np.abs(change).sum() + np.abs(slide) @ self.highest[1] + max(-slack, 0)
+        change -= release * (np.isnan(near) & (weight != 0))
         sizes = np.abs(np.append(change, slide))
         if sizes.any():
             # The solver's tolerances are absolute, so the smallest term is brought to 1 if the largest allows.

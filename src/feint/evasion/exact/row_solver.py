@@ -44,10 +44,7 @@ class RowSolver:
         self.moves = moves = moves_of_row(target.cells, target.values[self.i])
         self.feature = np.repeat(np.arange(len(moves.start) - 1), np.diff(moves.start))
         self.cost, self.rate, self.room = (each[: len(self.feature)] for each in (moves.cost, moves.rate, moves.room))
-        (values,), (noise,) = limits.rule_values(target.job.numbers(target.rows[self.i : self.i + 1]))
-        binding = ~np.isnan(values)
-        self.rules = limits.rules[binding][:, target.partition.columns]
-        self.slack = (np.maximum(-values, 0) + noise / 4)[binding]
+        self.rules, self.slack = self._binding_rules()
         self.steps = limits.step[target.partition.columns]
         self.valued = self.rules[:, self.feature].any(axis=0) | (self.trees is None)
         self.order = _NORM_ORDERS[limits.threat.norm]
@@ -61,11 +58,22 @@ class RowSolver:
         cut = np.where(enough | (self.rate == 0), np.minimum(useful if enough else np.inf, _FURTHEST * size), np.inf)
         self.complete, self.room = enough or not (self.room > cut).any(), np.minimum(self.room, cut)
 
+    def _binding_rules(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their weights by feature, and how far each left side may rise. A blank that may be filled counts as 0."""
+        limits, numbers = self.target.job.limits, self.target.job.numbers(self.row[None])
+        (was,), _ = limits.rule_values(numbers)
+        (values,), (noise,) = limits.rule_values(np.where(limits.fillable(numbers), 0.0, numbers))
+        is_rounded = limits.rules[:, :-1][:, limits.long_integers & (np.abs(numbers[0]) >= 2**52)].any(axis=1)
+        slack, binding = np.fmax(was, 0) - values + noise / np.where(is_rounded, 2, 4), ~np.isnan(values)
+        return limits.rules[binding][:, self.target.partition.columns], slack[binding]
+
     def run(self) -> None:
         job = self.target.job
         deadline, known = time.monotonic() + (job.seconds or math.inf), job.lower[self.row]
-        dearest = np.maximum.reduceat(np.nan_to_num(self.cost + self.rate * self.room, posinf=0), self.moves.start[:-1])
-        ceiling = float(np.linalg.norm(np.append(dearest, 0), self.order)) * (1 + 1e-9)
+        with np.errstate(over="ignore"):  # a ceiling that overflows is infinite, as it must be
+            furthest = np.where(np.isinf(self.cost), 0, self.cost + self.rate * self.room)
+            dearest = np.maximum.reduceat(furthest, self.moves.start[:-1])
+            ceiling = float(np.linalg.norm(np.append(dearest, 0), self.order)) * (1 + 1e-9)
         top = min(ceiling, self.target.budget ** (1 / self.target.power), job.upper[self.row])
         if ceiling > 1e20:  # some move has no end, so the search must give up somewhere
             top = min(
@@ -199,5 +207,5 @@ class RowSolver:
         ruled = weights.any(axis=0)
         sizes = pushed = np.where(ruled, sizes[ruled].max(initial=0), sizes)
         for _ in weights:
-            pushed = np.maximum(pushed, ((weights @ pushed + self.slack)[:, None] * (weights > 0)).max(axis=0))
+            pushed = np.maximum(pushed, ((weights @ pushed + np.abs(self.slack))[:, None] * (weights > 0)).max(axis=0))
         return 2 * pushed[self.feature], sizes[self.feature]

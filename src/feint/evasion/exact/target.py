@@ -76,9 +76,11 @@ class Target(Generic[Model]):
         by_size = moves & ~cells.switches
         if not self.additive or not steps[by_size].all() or (steps[by_size] % 1).any():
             return 0.0
-        if (np.nan_to_num(self.values[:, by_size]) % 1).any():
+        origins = np.nan_to_num(np.append(self.values[:, by_size], cells.fill_origin))
+        if (origins % 1).any() or np.abs(origins).max(initial=0) >= 2**52:
             return 0.0
-        prices = np.append(np.where(cells.switches, cells.weight, cells.weight / cells.unit)[moves], cells.missing_cost)
+        rates = np.where(cells.switches, cells.weight, cells.weight / cells.unit)[moves]
+        prices = np.concatenate([rates, cells.missing_cost, cells.fill_cost])
         fractions = {
             price: Fraction(price).limit_denominator(10**6) for price in set(prices[np.isfinite(prices)].tolist())
         }

@@ -17,7 +17,8 @@ def is_rough(limits: Limits, numbers: np.ndarray) -> bool:
     odd = (limits.step > 0) | limits.switches | (limits.weight == 0)
     everyone = np.arange(len(odd))
     outside = (numbers < limits.stored(everyone, limits.lowest)) | (numbers > limits.stored(everyone, limits.highest))
-    conditions = len(limits.rules) or limits.threat.valid is not None or np.isfinite(limits.missing_cost).any()
+    blanks = np.isfinite(limits.missing_cost).any() or limits.fillable(numbers).any()
+    conditions = len(limits.rules) or limits.threat.valid is not None or blanks
     return bool(conditions or ((limits.rises | limits.falls) & (odd | outside.any(axis=0))).any())
 
 

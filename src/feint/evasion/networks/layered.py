@@ -23,14 +23,15 @@ _VALUES, _MOST_IN_A_PROGRAM = 2**21, 1000
 @dataclass(frozen=True)
 class Layered:
     network: Network
-    bent: Partition  # of the columns that are bent or can be blanked
+    bent: Partition  # of the columns that are bent or can be blanked or filled
     encoding: Encoding
     graphs: dict[tuple[Boundary, ...], Graph] = field(default_factory=dict)
 
     @classmethod
     def of(cls, network: Network, limits: Limits) -> Self:
         bent, blanked = set(Encoding(network.inputs, limits.table).bent), np.isfinite(limits.missing_cost)
-        used = [i for i, signal in enumerate(network.inputs) if signal.column in bent or blanked[signal.column]]
+        jumps = blanked | limits.fillable(limits.table.numbers).any(axis=0)
+        used = [i for i, signal in enumerate(network.inputs) if signal.column in bent or jumps[signal.column]]
         partition = Partition.of(network, limits, dict.fromkeys(used, NO_EDGES))
         encoding = Encoding(network.inputs, partition.limits.table)
         for j in np.flatnonzero(blanked | np.isnan(limits.table.numbers).any(axis=0)).tolist():

@@ -16,7 +16,7 @@ class Regions:
     """
 
     def __init__(self, partition: Partition, limits: Limits) -> None:
-        """`partition` covers the columns that are bent or can be blanked."""
+        """`partition` covers the columns that are bent or can be blanked or filled."""
         self.limits, self.encoding = limits, Encoding(partition.form.inputs, limits.table)
         self.power = POWERS[limits.threat.norm]
         self.bent = [j for j in partition.columns.tolist() if j in self.encoding.by_column]
@@ -40,8 +40,11 @@ class Regions:
         for j in self.bent:
             own = encoding.by_column[j]
             least, most = self._range(j, numbers[:, j], down[:, j], up[:, j], radii)
-            below[:, own], above[:, own] = np.fmax(centre[:, own] - least, 0), np.fmax(most - centre[:, own], 0)
-            price[:, own] = self._flat_price(j, np.maximum(below[:, own], above[:, own]))
+            # A straight column that is here only to be filled keeps its price in the rows that have a value.
+            rows = np.isnan(numbers[:, j]) | (j in encoding.bent) | np.isfinite(limits.missing_cost[j])
+            here = np.ix_(rows, own)
+            below[here], above[here] = np.fmax(centre[here] - least[rows], 0), np.fmax(most[rows] - centre[here], 0)
+            price[here] = self._flat_price(j, np.maximum(below[here], above[here]))
         price = np.where(np.isfinite(price), price * (1 - 4 * ROUNDING), 0.0)
         centre, below, above, price = map(np.ascontiguousarray, (centre, below, above, price))
         return Region(centre, below, above, price, np.minimum(radii, 1e150), self.power)
@@ -66,16 +69,17 @@ class Regions:
         return ends, inputs
 
     def _range(self, j: int, own: np.ndarray, down: np.ndarray, up: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        limits, (values, inputs), blank = self.limits, self.turns[j], np.isnan(own)
-        can_blank = within(limits.missing_cost[j], radii) & np.isfinite(limits.missing_cost[j])
+        limits, (values, inputs) = self.limits, self.turns[j]
+        blank = np.isnan(own) | (own == limits.second_blank[j])
+        can_blank = within(limits.missing_cost[j], radii) & np.isfinite(limits.missing_cost[j]) & ~blank
+        first, last = limits.fill_range(np.full(len(own), j), radii * (1 + 4 * ROUNDING))
         if j in limits.table.levels or j in limits.values:
-            reached = np.tile((limits.rises[j] | limits.falls[j]) & within(limits.weight[j], radii), (len(values), 1)).T
-            seen = []
+            can_switch = (limits.rises[j] | limits.falls[j]) & within(limits.weight[j], radii)
+            reached, seen = np.tile(np.where(blank, ~np.isnan(first), can_switch), (len(values), 1)).T, []
         else:
-            reached = (own - down)[:, None] <= values
-            reached &= values <= (own + up)[:, None]
-            seen = [self.encoding.traced(j, own - down), self.encoding.traced(j, own + up)]
-        reached[blank] = can_blank[blank, None]
+            low, high = np.where(blank, first, own - down), np.where(blank, last, own + up)
+            reached = (low[:, None] <= values) & (values <= high[:, None])
+            seen = [self.encoding.traced(j, low), self.encoding.traced(j, high)]
         seen.append(np.where(can_blank[:, None], self.encoding.traced(j, np.full(1, np.nan)), np.nan))
         patterns, which = np.unique(reached, axis=0, return_inverse=True)
         for extreme, start in ((np.fmin, np.inf), (np.fmax, -np.inf)):
@@ -90,4 +94,5 @@ class Regions:
         if column in limits.table.levels:
             every = self.encoding.traced(column, np.append(np.arange(len(limits.table.levels[column])), np.nan))
             longest = np.minimum(longest, 2 * np.nanmax(np.linalg.norm(every, order, axis=1), initial=0))
-        return limits.switches[column] * min(limits.weight[column], limits.missing_cost[column]) / longest
+        cheapest = min(limits.weight[column], limits.missing_cost[column], limits.fill_cost[column])
+        return limits.switches[column] * cheapest / longest
