@@ -10,6 +10,7 @@ from support import models
 from support.command import run
 
 from feint.evasion.job import Job
+from feint.evasion.media.job import MediaJob
 
 settings.register_profile(
     "quick",
@@ -82,4 +83,5 @@ def workspace(tmp_path, monkeypatch, mail):
 def no_proof_is_withdrawn(request, monkeypatch):
     """A withdrawal makes a false bound look like a sound one, so it fails any test that does not expect it."""
     if not request.node.get_closest_marker("withdraws"):
-        monkeypatch.setattr(Job, "withdraw_proofs", lambda job, why: pytest.fail(why))
+        for kind in (Job, MediaJob):
+            monkeypatch.setattr(kind, "withdraw_proofs", lambda job, why: pytest.fail(why))

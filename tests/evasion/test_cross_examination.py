@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -15,6 +16,7 @@ import feint
 from feint import Feature, Threat
 from feint.evasion import runner
 from feint.evasion.job import Job
+from feint.evasion.media.text import WordExact
 from feint.models.detector import Detector
 
 pytestmark = pytest.mark.withdraws
@@ -126,3 +128,15 @@ def test_true_proofs_stand(norm):
     result = feint.evade(model, X[model.predict(X) == 1][:40], Threat(norm))
     assert set(result.table["status"]) == {"exact"}
     assert result.notes == []
+
+
+def test_a_false_bound_on_a_text_is_withdrawn(monkeypatch):
+    texts = ["win cash now", "win a prize now", "see you at lunch", "lunch at noon"] * 5
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, [1, 1, 0, 0] * 5)
+    assert feint.evade(model, texts[:2], Threat()).table["lower"].all()
+    monkeypatch.setattr(WordExact, "run", lambda attack, job: [job.prove(row, np.inf) for row in job.open_rows])
+    result = feint.evade(model, texts[:2], Threat(), reference=texts[2:4])
+    assert result.found.all()
+    assert not model.predict(result.examples).any()
+    assert not result.table["lower"].any()
+    assert result.notes[0].startswith("Every proof of this run was withdrawn")

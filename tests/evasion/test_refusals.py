@@ -112,3 +112,19 @@ def test_a_category_that_the_model_refuses_is_skipped():
     model = make_pipeline(OneHotEncoder(), KNeighborsClassifier()).fit(X, (X["protocol"] == "tcp") * 1)
     threat = Threat(features={"protocol": Feature(values=["gopher", "udp"])})
     assert feint.evade(model, X[:1], threat, queries=100).examples["protocol"].tolist() == ["udp"]
+
+
+def test_a_filter_that_refuses_short_texts_is_still_evaded():
+    def spam_score(texts):
+        if min(len(text.split()) for text in texts) < 2:
+            raise ValueError("too short")
+        return np.array([float("prize" in text.split()) for text in texts]) * 0.8 + 0.1
+
+    result = feint.evade(spam_score, ["claim your prize today"], Threat(access="scores"), threshold=0.5)
+    assert result.table["upper"].tolist() == [1]
+    assert REFUSED in result.notes
+
+
+def test_a_sponge_keeps_to_rows_that_the_model_accepts():
+    result = feint.sponge(raising(lambda X: X < 2), np.array([[2.0, 2.0]]), Threat(budget=1), queries=60)
+    assert (result.examples >= 2).all()

@@ -7,6 +7,9 @@ from feint.core.limits import within
 EXACT = 1e-6
 """Bounds that agree to this share of the cost count as exact."""
 
+CROSS_EXAMINATION = "cross-examination"
+"""The method of an evasion that was found by attacking a proof."""
+
 
 def statuses(missed: np.ndarray, lower: np.ndarray, upper: np.ndarray, budget: float | None) -> np.ndarray:
     found, beyond = np.isfinite(upper), np.isinf(lower) if budget is None else ~within(lower, budget)

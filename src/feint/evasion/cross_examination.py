@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from feint.core.table import differs
+from feint.evasion.bounds import CROSS_EXAMINATION
 from feint.evasion.job import Job
 from feint.evasion.queries.bargains import Bargains
 from feint.evasion.queries.driver import drive
 from feint.evasion.queries.seat import Asking, Seat
 
-METHOD = "cross-examination"
 _INSIDE = 1 - 1e-5  # of a bound, which leaves the MILP its tolerances
 _SHORTER = np.array([1, 0.99, 0.9, 0.5])
 _MULTIPLES = np.array([0.01, 0.1, 1, 10, 1e3, 1e9, 1e30])  # of a column's range, where no cost limits a move
@@ -39,7 +39,7 @@ def cross_examine(job: Job, effort: Effort = BRIEF) -> None:
     ceilings = np.minimum(job.lower * _INSIDE, np.nextafter(budget, np.inf))
     examiner = job.variant(job.limits.with_budget(None), rows)
     # The limits on the user's attacker do not bind it.
-    examiner.method, examiner.sequential = METHOD, False
+    examiner.method, examiner.sequential = CROSS_EXAMINATION, False
     examiner.train = examiner.queries = examiner.seconds = None
     evaded = np.flatnonzero(np.isfinite(job.upper) & ~job.missed)
     random, most = np.random.default_rng(job.seed), effort.values // len(rows) // len(job.table.names)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from feint.core.cards import Card
-from feint.core.errors import FeintError, UnsupportedError
+from feint.core.errors import FeintError, PredictionError, UnsupportedError
 from feint.core.threat import Threat
 from feint.core.validation import whole_number
 from feint.evasion.exact.target import imported
@@ -155,9 +155,13 @@ def _own_measure(job: Job, work: Callable[[Any], Any], rows: np.ndarray, numbers
 
 
 def _seconds(job: Job, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    seconds = np.empty(len(rows))
+    """A candidate that the model refuses is no move, so it counts for no time."""
+    seconds = np.zeros(len(rows))
     for i in range(len(rows)):
         one, start = job.table.rebuild(rows[i : i + 1], numbers[i : i + 1]), time.perf_counter()
-        job.detector.decisions(one)
-        seconds[i] = time.perf_counter() - start
+        try:
+            job.detector.decisions(one)
+            seconds[i] = time.perf_counter() - start
+        except PredictionError:
+            job.check_model()
     return seconds

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
@@ -11,7 +11,8 @@ import numpy as np
 from feint.core.cards import Card
 from feint.core.limits import within
 from feint.core.threat import Threat
-from feint.evasion.bounds import EXACT, statuses
+from feint.evasion.bounds import EXACT, statuses, withdrawal_note
+from feint.models.refusals import REFUSED, fill_answers
 
 
 class Target(Protocol):
@@ -45,8 +46,10 @@ class Attack(Protocol):
 class Medium(Protocol):
     defaults: Sequence[Attack]  # those that apply are run in this order, each on the rows still open
 
-    def target(self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None) -> Target:
-        """Refuses any argument, and any part of the threat, that has no meaning here."""
+    def target(
+        self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None, items: Sequence[Any] = ()
+    ) -> Target:
+        """Refuses any argument, and any part of the threat, that has no meaning here. `items` are the user's."""
 
 
 @dataclass
@@ -72,6 +75,8 @@ class MediaJob:
         self.method, self.methods = "", np.full(len(self.items), "", dtype=object)
         self.attacks_run: list[str] = []
         self.lesser: dict[str, np.ndarray] = {}  # by name: the costs found for a goal short of evasion
+        self.checks = 0  # the queries that cross-examined its proofs
+        self.withdrawal: str | None = None  # why the proofs were withdrawn, if they were
 
     @property
     def open_rows(self) -> np.ndarray:
@@ -89,11 +94,26 @@ class MediaJob:
             self.attacks_run.append(self.method)
             attack.run(self)
 
+    def flags(self, candidates: Sequence[Any]) -> np.ndarray:
+        """One that the model refuses does not get through."""
+        return self._ask(self.target.flags, candidates, np.ones(len(candidates), dtype=bool))
+
+    def suspicion(self, candidates: Sequence[Any]) -> np.ndarray:
+        """Infinite for one that the model refuses."""
+        return self._ask(self.target.suspicion, candidates, np.full(len(candidates), np.inf))
+
+    def _ask(
+        self, question: Callable[[Sequence[Any]], np.ndarray], candidates: Sequence[Any], answers: np.ndarray
+    ) -> np.ndarray:
+        refused = fill_answers(answers, lambda part: question(candidates[part]), lambda: question(self.items[:1]))
+        self.notes += [REFUSED] * bool(refused.any())
+        return answers
+
     def submit(self, rows: Sequence[int] | np.ndarray, candidates: Sequence[Any]) -> np.ndarray:
         """Keep each candidate that is legal, evades and is its row's cheapest. Returns which are still flagged."""
         if len(rows) == 0:
             return np.zeros(0, dtype=bool)
-        flagged, budget = self.target.flags(candidates), math.inf if self.threat.budget is None else self.threat.budget
+        flagged, budget = self.flags(candidates), math.inf if self.threat.budget is None else self.threat.budget
         valid = self.threat.valid is None or self.threat.is_valid(list(candidates))
         for place in np.flatnonzero(~flagged & valid).tolist():
             row = int(rows[place])
@@ -104,10 +124,15 @@ class MediaJob:
 
     def prove(self, row: int, lower: float) -> None:
         """Record that no evasion of the row costs less than `lower`."""
-        self.lower[row] = max(self.lower[row], lower)
+        self.lower[row] = 0 if self.withdrawal else max(self.lower[row], lower)
         if self.lower[row] > self.upper[row] * (1 + EXACT):
-            raise RuntimeError(f"Row {row} evades under the bound that was proved for it. Please report this bug.")
+            self.withdraw_proofs(withdrawal_note(self.upper[row], self.lower[row]))
         self.lower[row] = min(self.lower[row], self.upper[row])
+
+    def withdraw_proofs(self, why: str) -> None:
+        """One false bound shows that the model was misread, so none stands, and no more are made."""
+        self.withdrawal, self.lower[:] = why, 0
+        self.notes.insert(0, why)
 
     def status(self) -> np.ndarray:
         return statuses(self.missed, self.lower, self.upper, self.threat.budget)

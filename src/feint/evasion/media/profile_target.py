@@ -14,7 +14,9 @@ from feint.detectors.normal_profile import NormalProfile
 class ProfileTarget:
     """Subclasses write `holds`."""
 
-    def __init__(self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None) -> None:
+    def __init__(
+        self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None, items: Sequence[Any] = ()
+    ) -> None:
         self.model: Any = getattr(model, "best_estimator_", model)
         if not isinstance(self.model, NormalProfile):
             raise UnsupportedError(

@@ -11,11 +11,13 @@ import pandas as pd
 from feint.core.errors import FeintError, UnsupportedError
 from feint.core.threat import Threat, checked_threat
 from feint.core.validation import check_pair, one_of, refuse_given, whole_number, worker_count
+from feint.evasion.bounds import CROSS_EXAMINATION, EXACT
 from feint.evasion.media.job import Attack, MediaJob, Medium
 from feint.evasion.result import EvasionResult
 from feint.models.media import as_items
 
 MEDIA = ("text", "sequences", "payloads")
+_EXAMINED_ROWS, _EXAMINING_QUERIES, _EXAMPLES = 4, 300, 20
 
 
 def attacks_on(medium: str) -> dict[str, type[Attack]]:
@@ -47,9 +49,10 @@ def attacked(
     refuse_given(f"has no meaning for a detector of {medium}. Leave it out.", **others)
     check_pair("train", train)
     kind: Medium = import_module(f"feint.evasion.media.{medium}").MEDIUM
+    items = as_items(X)
     job = MediaJob(
-        target=kind.target(model, checked_threat(threat), positive, benign, threshold),
-        items=as_items(X),
+        target=kind.target(model, checked_threat(threat), positive, benign, threshold, items),
+        items=items,
         threat=threat,
         reference=None if reference is None else as_items(reference, "reference"),
         train=None if train is None else (as_items(train[0], "train"), train[1]),
@@ -63,6 +66,10 @@ def attacked(
     if attack is not None and (isinstance(attack, type) or not hasattr(attack, "obstacle")):
         raise FeintError(f"attack must be the name or an instance of an attack on {medium}, not {attack!r}.")
     _run(job, attacks := kind.defaults if attack is None else [attack])
+    if any(each.card.proves and each.card.name in job.attacks_run for each in attacks):
+        _cross_examine(job, kind.defaults)
+    if job.withdrawal and attack is None:
+        _run_unproving(job, kind.defaults)
     if lesser := getattr(job.target, "halfway", lambda: None)():
         other = replace(job, target=lesser[1], notes=[], cache={})
         other.queries_used = job.queries_used  # one allowance covers both searches
@@ -93,6 +100,35 @@ def _run(job: MediaJob, attacks: Sequence[Attack]) -> None:
     ] * (len(job.open_rows) > 0)
 
 
+def _cross_examine(job: MediaJob, attacks: Sequence[Attack]) -> None:
+    """Attack a sample of the proved items by queries alone. An evasion under a bound withdraws every proof."""
+    rows = np.random.default_rng(job.seed).permutation(np.flatnonzero(job.lower > 0))[:_EXAMINED_ROWS]
+    if len(rows) == 0:
+        return
+    evasions = [job.best[row] for row in np.flatnonzero(np.isfinite(job.upper) & ~job.missed)[:_EXAMPLES].tolist()]
+    examiner = replace(
+        job,
+        items=[job.items[row] for row in rows.tolist()],
+        threat=job.threat.replace(access="scores"),
+        reference=evasions + (job.reference or [])[:_EXAMPLES],
+        train=None,
+        queries=_EXAMINING_QUERIES,
+        notes=[],
+        cache={},
+    )
+    _run_unproving(examiner, attacks)
+    job.checks += int(examiner.queries_used.sum())
+    cheaper = np.flatnonzero(examiner.upper < job.lower[rows] * (1 - EXACT))
+    job.method = CROSS_EXAMINATION
+    job.submit(rows[cheaper], [examiner.best[i] for i in cheaper.tolist()])
+
+
+def _run_unproving(job: MediaJob, attacks: Sequence[Attack]) -> None:
+    for attack in attacks:
+        if not attack.card.proves and not obstacle(attack, job):
+            job.run(attack)
+
+
 def result_of(job: MediaJob, X: Any) -> EvasionResult:
     """The examples are a list, or keep the index of a Series or DataFrame."""
     columns = {"status": job.status(), "lower": job.lower, "upper": job.upper, "queries": job.queries_used}
@@ -109,5 +145,10 @@ def result_of(job: MediaJob, X: Any) -> EvasionResult:
         )
         examples = examples if column is X else examples.to_frame()
     return EvasionResult(
-        table, found, examples, job.threat, len(job.items) + int(found.sum()), list(dict.fromkeys(job.notes))
+        table,
+        found,
+        examples,
+        job.threat,
+        len(job.items) + int(found.sum()) + job.checks,
+        list(dict.fromkeys(job.notes)),
     )

@@ -1,4 +1,4 @@
-"""The values that a model accepts in each column, found by asking it. They guide attacks, and no proof rests on them."""
+"""The values that a model accepts in each column, found by asking it. They guide attacks, and never a proof."""
 
 from dataclasses import dataclass, replace
 from typing import Self

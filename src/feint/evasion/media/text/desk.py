@@ -123,9 +123,9 @@ class Desk:
 
     def _answers(self, messages: list[Any], scored: bool) -> tuple[np.ndarray, np.ndarray]:
         target = self.job.target
-        suspicion = target.suspicion(messages) if scored else np.zeros(len(messages))
+        suspicion = self.job.suspicion(messages) if scored else np.zeros(len(messages))
         has_threshold = scored and target.goal.threshold is not None
-        return suspicion >= target.goal.threshold if has_threshold else target.flags(messages), suspicion
+        return suspicion >= target.goal.threshold if has_threshold else self.job.flags(messages), suspicion
 
 
 def cost_of(plan: Plan) -> float:

@@ -93,7 +93,7 @@ class QueriedGoodWords(_GoodWords):
         tips = np.zeros(len(words))
         for row, plan in chosen if tried else ():
             draft = desk.drafts[row]
-            tips[: len(tried)] += ~job.target.flags(
+            tips[: len(tried)] += ~job.flags(
                 [draft.edited([*plan, each][: len(plan) + draft.can_hold(each.word)]) for each in tried]
             )
         desk.share_out(rows, len(chosen) * len(tried))
@@ -138,7 +138,7 @@ class SecondFilter(_GoodWords):
                 for row, own in zip(senders, picks, strict=True)
                 for pick in own
             ]
-            through = ~job.target.flags(messages)
+            through = ~job.flags(messages)
             # A message teaches most when it gets through half the time.
             sizes = (sizes * 4 ** (0.5 - through.reshape(len(senders), each).mean(axis=1))).clip(1, len(words) / 2)
             drawn.append(

@@ -25,14 +25,23 @@ _BATCH = 20_000
 class TextMedium:
     defaults: Sequence[Attack]
 
-    def target(self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None) -> "TextTarget":
+    def target(
+        self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None, items: Sequence[Any] = ()
+    ) -> "TextTarget":
         if threat.norm != "l1" or threat.features or threat.rules or threat.default != Threat().default:
             raise ThreatError("A threat to a text has no norm, features or rules. State it with words= ([words]).")
         if (ends := cutoffs(model)) and positive is None and benign is None:
             positive = model.classes_[1]
         detector = text_detector(model)
+        # A function is first asked about one of the user's own messages, since it may refuse others.
+        check_messages(items[:1], "X")
         goal = Goal.of(
-            detector, text_frame(["text"]), None, positive, benign, ends[0] if ends and threshold is None else threshold
+            detector,
+            text_frame(items[:1] or ["text"]),
+            None,
+            positive,
+            benign,
+            ends[0] if ends and threshold is None else threshold,
         )
         if ends and threshold is None and goal.leave[0] != 1:
             raise FeintError("This filter's cutoffs are for spam. Make that the positive class, or give a threshold.")

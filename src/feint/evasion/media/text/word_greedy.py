@@ -58,7 +58,9 @@ class WordGreedy:
         # What is not asked about counts as no word at all.
         most = sum(map(desk.left, rows)) // 2 if is_counted else None
         asked = list(dict.fromkeys(["", *own[: most and most // 2], *(each.word for each in additions)]))[:most]
-        scores = job.target.suspicion(asked)
+        scores = job.suspicion(asked)
+        if (refused := np.isinf(scores)).any():  # such as the empty text, for which a typical word then stands
+            scores[refused] = 0.5 if refused.all() else np.median(scores[~refused])
         desk.share_out(rows, len(asked) * is_counted)
         odds = (
             np.log((scores + 1e-12) / (1 - scores + 1e-12)) if job.target.goal.detector.gives_probabilities else scores
