@@ -14,7 +14,7 @@ from feint.core.errors import ModelError
 from feint.core.metrics import mean_interval
 from feint.core.record import Estimate, HarmCurve
 from feint.core.workers import Progress, spread
-from feint.defenses.sanitizers.trial import Guard, outcome
+from feint.defenses.sanitizers.guard import outcome
 from feint.poisoning.exam import Exam
 from feint.poisoning.rows import Rows
 from feint.poisoning.runner import crafted
@@ -38,37 +38,33 @@ class Campaign:
         return cls([(each, Exam.set_by(each.clean, test, each.policy)) for each in scenes], attacks, scene.n_jobs)
 
     def run(
-        self,
-        fractions: Sequence[float],
-        guard: Guard | None,
-        names: Sequence[str] | None = None,
-        progress: Progress = lambda done: None,
+        self, fractions: Sequence[float], names: Sequence[str] | None = None, progress: Progress = lambda done: None
     ) -> tuple[pd.DataFrame, dict[str, str]]:
-        """A row for each attack, fraction, seed and defense. And by attack, why any found that it could not run."""
+        """A row for each attack, fraction and seed. And by attack, why any found that it could not run."""
         jobs = list(product(names or self.attacks, range(len(self.settings))))
-        seconds = len(fractions) * (1 + (guard is not None)) * self.settings[0][0].clean.seconds
-        keys = [f"poisoning {job} {fractions} {guard and guard.sanitizer}" for job in jobs]
-        results = spread(partial(_runs, self, fractions, guard), jobs, self.n_jobs, seconds, progress, keys)
+        seconds = len(fractions) * self.settings[0][0].clean.seconds
+        keys = [f"poisoning {job} {fractions}" for job in jobs]
+        results = spread(partial(_runs, self, fractions), jobs, self.n_jobs, seconds, progress, keys)
         failed = {job[0]: result for job, result in zip(jobs, results, strict=True) if isinstance(result, str)}
         rows = [row for job, result in zip(jobs, results, strict=True) if job[0] not in failed for row in result]
         return pd.DataFrame(rows), failed
 
-    def breaking_fraction(self, runs: pd.DataFrame, tolerance: float) -> float:
-        """The smallest found to break the detector, narrowed by bisection. Infinite if none that was tried does."""
-        harms = _worst_rates(runs)
+    def breaking_fraction(self, runs: pd.DataFrame, tolerance: float) -> tuple[float, str | None]:
+        """The smallest found to break the detector, narrowed by bisection, and its attack. Infinite if none does."""
+        harms = _worst_rises(runs)
         if (broken := harms[harms >= tolerance]).empty:
-            return math.inf
+            return math.inf, None
         high = broken.index.get_level_values("fraction").min()
         name = broken.xs(high, level="fraction").idxmax()
         one_row = 1 / len(self.settings[0][0].training)
         low = max((each for each in runs["fraction"] if each < high), default=max(high / _FLOOR, one_row))
         for _ in range(_HALVINGS):
             middle = max(float(f"{math.sqrt(low * high):.2g}"), one_row)
-            trial, _ = self.run([middle], None, [name])
+            trial, _ = self.run([middle], [name])
             low, high = (
-                (low, min(middle, high)) if len(trial) and _worst_rates(trial).max() >= tolerance else (middle, high)
+                (low, min(middle, high)) if len(trial) and _worst_rises(trial).max() >= tolerance else (middle, high)
             )
-        return float(high)
+        return float(high), name
 
 
 def curves_of(runs: pd.DataFrame) -> list[HarmCurve]:
@@ -91,10 +87,14 @@ def _estimate(values: np.ndarray) -> Estimate:
     return Estimate(mean=values.mean() if len(values) else 0.0, low=max(low, -1), high=min(high, 1))
 
 
-def _worst_rates(runs: pd.DataFrame) -> pd.Series:
-    """By attack and fraction, with no defense: the larger mean rise, of misses or of false alarms."""
-    plain = runs[~runs["defended"]]
-    return plain.groupby(["attack", "fraction"])[[name for name in _RATES if name in plain]].mean().max(axis=1)
+def _worst_rises(runs: pd.DataFrame) -> pd.Series:
+    """By attack and fraction: the largest mean rise, of misses, of false alarms or of the attack's success."""
+    rises = with_added_success(runs)
+    return rises.groupby(["attack", "fraction"])[list(rises.filter([*_RATES, "added_success"]))].mean().max(axis=1)
+
+
+def with_added_success(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.assign(added_success=runs["success"] - runs["clean_success"]) if "success" in runs else runs
 
 
 def _prepared(scene: Scene) -> Scene:
@@ -102,7 +102,7 @@ def _prepared(scene: Scene) -> Scene:
     return scene
 
 
-def _runs(campaign: Campaign, fractions: Sequence[float], guard: Guard | None, job: tuple[str, int]) -> Any:
+def _runs(campaign: Campaign, fractions: Sequence[float], job: tuple[str, int]) -> Any:
     name, (scene, exam) = job[0], campaign.settings[job[1]]
     attack = campaign.attacks[name]
     rows = []
@@ -111,8 +111,7 @@ def _runs(campaign: Campaign, fractions: Sequence[float], guard: Guard | None, j
         try:
             poison = crafted(attack, here, name)
             facts = {"attack": name, "fraction": fraction, "has_trigger": poison.trigger is not None}
-            guards = [None] if guard is None else [None, guard]
-            rows += [facts | {"defended": each is not None} | outcome(here, exam, poison, each) for each in guards]
+            rows.append(facts | {"defended": False} | outcome(here, exam, poison, None))
         except ModelError as error:
             return str(error)
     return rows

@@ -19,7 +19,8 @@ class PoisoningPlan:
         fractions: The shares of the training rows to poison. The summary is of the one nearest to 5%.
         seeds: How many runs each figure is the mean of.
         retune: Whether the defender sets the threshold again after retraining, to keep the false-positive rate.
-        tolerance: The rise in the share of malicious rows missed, or of benign rows flagged, that breaks the detector.
+        tolerance: The rise that breaks the detector: in the share of malicious rows missed, of benign rows flagged, or
+            of the rows that a backdoor or another attack aims at that get through.
         rows: The most training rows that are learnt from. More are sampled down to this.
     """
 

@@ -1,6 +1,7 @@
 """The audit's section on poisoning: harm against the poisoned fraction, the best defense, and suspicious rows."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -8,29 +9,28 @@ import numpy as np
 import pandas as pd
 
 from feint.auditing.coverage import grouped
+from feint.auditing.defense_trials import DefenseTrials
 from feint.auditing.harm_curves import Campaign, curves_of
 from feint.auditing.poisoning_plan import PoisoningPlan
 from feint.auditing.replica import in_classes, training_columns
 from feint.auditing.subject import Section, Subject
 from feint.core.containers import take_rows
-from feint.core.errors import DataError, ThreatError
+from feint.core.errors import DataError, ModelError, ThreatError
 from feint.core.feature import Feature
 from feint.core.labels import read_labels
 from feint.core.parts import mixed_order
-from feint.core.record import Defended, Estimate, HarmCurve, Poisoning, Suspect
+from feint.core.record import Estimate, HarmCurve, Poisoning, Suspect
 from feint.core.spelling import one_spelling
 from feint.core.threat import Threat
 from feint.defenses.sanitizers import HighLoss
-from feint.defenses.sanitizers.catalog import SANITIZERS, all_that_apply
 from feint.defenses.sanitizers.method import Case, Scaled
-from feint.defenses.sanitizers.trial import Guard, SanitizerTrial, tried
-from feint.models.recipe import uncharged
 from feint.poisoning.catalog import ATTACKS, obstacle
 from feint.poisoning.exam import Exam
 from feint.poisoning.intake import Course
 from feint.poisoning.rehearsed import Rehearsed
 from feint.poisoning.rows import Rows
 from feint.poisoning.scene import Scene
+from feint.report.harms import breaks
 
 _REFERENCE, _MOST_TEST_ROWS = 0.05, 20_000
 _TRUSTED, _FEWEST_TRUSTED, _MOST_TRUSTED = 0.1, 30, 1000
@@ -43,7 +43,7 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     detector, random = subject.detector, np.random.default_rng(subject.seed)
     words = one_spelling(read_labels(subject.train[1], np.shape(subject.train[0])[0]))
     X, y = training_columns(detector, subject.train[0]), in_classes(detector, words, subject.classes)
-    everything = Course.of(uncharged(detector.model), X, y, **subject.classes.goal)
+    everything = Course.of(detector.model, X, y, **subject.classes.goal)
     sample = np.sort(mixed_order(everything.rows.labels, random)[: plan.rows])
     course = replace(everything, rows=Rows.of(everything.rows.table.take(sample), everything.rows.labels[sample]))
     test = course.beside(subject.source, in_classes(detector, subject.labels, subject.classes), "audited")
@@ -66,17 +66,21 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     trusted = scene.training.mixed(random).take(
         slice(int(np.clip(_TRUSTED * len(sample), max(_FEWEST_TRUSTED, len(course.learner.classes)), _MOST_TRUSTED)))
     )
-    defenses, reasons = all_that_apply(Case(scene.learner, scene.training, trusted))
-    progress = subject.stage("Trying defenses against poisoning", len(defenses) + 1)
-    trial = tried(scene, exam, Rehearsed(), poison, defenses, trusted, reasons, progress)
-    guard = None if trial.best is None else Guard.of(SANITIZERS[trial.best](), scene, trusted)
 
     attacks, unfit = _attacks(scene)
     campaign = Campaign.of(scene, test, plan.seeds, attacks | {Rehearsed.card.name: strategy})
     progress = subject.stage("Poisoning at each fraction", len(campaign.attacks) * plan.seeds)
-    runs, failed = campaign.run(fractions, guard, progress=progress)
+    runs, failed = campaign.run(fractions, progress=progress)
+    if runs.empty:
+        raise ModelError(next(iter(failed.values())))
+    curves = curves_of(runs)
     subject.stage("Finding the least poison that breaks it", 0)
-    breaking = campaign.breaking_fraction(runs, plan.tolerance)
+    breaking, breaking_attack = campaign.breaking_fraction(runs, plan.tolerance)
+    wanted = [(curve.attack, reference) for curve in curves]
+    wanted += [(harm.curve.attack, harm.defended_at(reference)) for harm in breaks(curves, plan.tolerance)]
+    trials = DefenseTrials.of(campaign, list(dict.fromkeys(wanted)), trusted, subject.stage)
+    best = trials.best(reference)
+    defended = [] if best is None else curves_of(trials.behind(best, reference))
     subject.stage("Scoring the training rows", 0)
     screening = HighLoss().screen(Case(everything.learner, everything.rows, None, subject.seed, subject.n_jobs))
     assert isinstance(screening.score, Scaled)
@@ -87,16 +91,17 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
         training_rows=len(words),
         trusted_rows=len(trusted),
         strategy=poison.notes[0],
-        defense=trial.best,
-        curves=curves_of(runs),
-        defenses=[Defended(**row) for row in trial.table.reset_index().fillna(0).to_dict("records")],
+        defense=best,
+        curves=curves + defended,
+        defenses=trials.records,
+        breaking_attack=breaking_attack,
         suspects=[Suspect(row=row, suspicion=screening.suspicion[row]) for row in worst],
     )
     summary = {"rows": len(sample), "seeds": plan.seeds, "retuned": int(plan.retune), "tolerance": plan.tolerance}
     summary |= {"fraction": reference, "largest_fraction": fractions[-1], "breaking_fraction": breaking}
     summary |= {"clean_error": exam.clean_marks["error"], "suspicious": float(doubted.mean())}
-    summary |= _harms(part.curves, reference, trial)
-    return Section(part, summary, _notes(part, len(sample), disagreement), grouped(unfit | failed | trial.not_run))
+    summary |= _harms(curves, defended, reference)
+    return Section(part, summary, _notes(part, len(sample), disagreement), grouped(unfit | failed | trials.not_run))
 
 
 def _on_columns(subject: Subject, course: Course) -> Threat:
@@ -119,21 +124,25 @@ def _attacks(scene: Scene) -> tuple[dict[str, Any], dict[str, str]]:
     return {name: attack for name, attack in every.items() if name not in reasons}, reasons
 
 
-def _harms(curves: list[HarmCurve], fraction: float, trial: SanitizerTrial) -> dict[str, float]:
-    """Each figure is that of the attack that does worst by it."""
+def _harms(plain: list[HarmCurve], defended: list[HarmCurve], fraction: float) -> dict[str, float]:
+    """Where no defense helps, the figures behind the best are those with none."""
     figures: dict[str, float] = {}
-    plain = [(curve, curve.fractions.index(fraction)) for curve in curves if not curve.defended]
-    for measure in ("added_error", "added_missed", "added_false_positive_rate"):
-        if estimates := [getattr(curve, measure)[at] for curve, at in plain if getattr(curve, measure)]:
-            figures |= _with_interval(measure, max(estimates, key=lambda each: each.mean))
-    if backdoors := [
-        (curve.success[at], curve.clean_success[at]) for curve, at in plain if curve.has_trigger and curve.success
-    ]:
-        success, before = max(backdoors, key=lambda pair: pair[0].mean - pair[1].mean)
-        figures |= _with_interval("backdoor_success", success) | {"backdoor_success_clean": before.mean}
-    defended = [curve.added_error[curve.fractions.index(fraction)].mean for curve in curves if curve.defended]
-    adaptive = [] if trial.best is None else trial.table["added_error"][trial.best].tolist()
-    return figures | {"defended_added_error": max(defended + adaptive, default=figures["added_error"])}
+    for key, (estimate, clean) in _worst(plain, fraction).items():
+        figures |= _with_interval(key, estimate) | ({} if clean is None else {f"{key}_clean": clean.mean})
+    return figures | {f"defended_{key}": each.mean for key, (each, _) in _worst(defended or plain, fraction).items()}
+
+
+def _worst(curves: list[HarmCurve], fraction: float) -> dict[str, tuple[Estimate, Estimate | None]]:
+    """By summary key: the worst figure of any attack, which need not use all its poison, and a backdoor's with none."""
+    found: dict[str, list[tuple[Estimate, Estimate | None]]] = defaultdict(list)
+    for curve in curves:
+        for at in (at for at, each in enumerate(curve.fractions) if each <= fraction):
+            for measure in ("added_error", "added_missed", "added_false_positive_rate"):
+                if estimates := getattr(curve, measure):
+                    found[measure].append((estimates[at], None))
+            if curve.has_trigger and curve.success:
+                found["backdoor_success"].append((curve.success[at], curve.clean_success[at]))
+    return {key: max(pairs, key=lambda pair: pair[0].mean) for key, pairs in found.items()}
 
 
 def _with_interval(key: str, estimate: Estimate) -> dict[str, float]:

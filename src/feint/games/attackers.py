@@ -46,14 +46,26 @@ def as_attacker(given: Any) -> Attacker:
 class Outcome(NamedTuple):
     wrong: np.ndarray  # by row that the attack counts
     undecided: int
+    attacker: str  # "naive" or "adaptive" where both were played, and otherwise empty
 
 
-def outcome(attacker: Attacker, name: Any, clean: Deployed, defenders: dict[Any, Defender], board: Board) -> Outcome:
+def outcomes(
+    attacker: Attacker, name: Any, clean: Deployed, defenders: dict[Any, Defender], board: Board
+) -> list[Outcome]:
+    """One for each way in which the attacker can treat this defense."""
+    ways = attacker.attackers(defenders[name]) if isinstance(attacker, Causative) else ("naive",)
+    found = [_outcome(attacker, name, clean, defenders, board, way) for way in ways]
+    return found if len(found) > 1 else [found[0]._replace(attacker="")]
+
+
+def _outcome(
+    attacker: Attacker, name: Any, clean: Deployed, defenders: dict[Any, Defender], board: Board, way: str
+) -> Outcome:
     rows, served = board.evaluation.take(attacker.counted(board)), clean.fresh()
     evader, malicious = attacker if isinstance(attacker, Exploratory) else attacker.then, board.rules.malicious(rows.y)
     stamped = None
     if isinstance(attacker, Causative):
-        training, trigger = attacker.poisoned(defenders[name], clean, board)
+        training, trigger = attacker.poisoned(defenders[name], clean, board, way)
         board = Board(board.rules, training, board.evaluation)
         served = Deployed.of(defenders[name], board, keep=clean)
         stamped = trigger and trigger(rows.X)
@@ -61,7 +73,7 @@ def outcome(attacker: Attacker, name: Any, clean: Deployed, defenders: dict[Any,
     wrong = served.flags(sent.X) != malicious
     if stamped is not None:  # they use the trigger on the rows that it helps
         wrong |= served.flags(stamped) != malicious
-    return Outcome(wrong, sent.undecided)
+    return Outcome(wrong, sent.undecided, way)
 
 
 def sent_by(

@@ -13,9 +13,10 @@ from feint.games.aims import Aimed
 from feint.games.board import Board, Labelled, Rules
 from feint.games.defenders import Defender, Deployed, Fixed, Plain, Sanitized
 from feint.games.exploratory import Exploratory
-from feint.models.recipe import as_rival, uncharged, why_no_recipe
-from feint.poisoning.catalog import ATTACKS
-from feint.poisoning.runner import poison
+from feint.models.recipe import as_rival, why_no_recipe
+from feint.poisoning.catalog import ATTACKS, choose
+from feint.poisoning.intake import Course
+from feint.poisoning.runner import as_given, crafted, set_scene
 
 
 class Poisoned(NamedTuple):
@@ -27,7 +28,8 @@ class Poisoned(NamedTuple):
 class Causative(Aimed):
     """Attributes:
     attack: A poisoning attack's name or instance, None for `feint.poison`'s default, or your function `(X, y)` that
-        returns all the training rows and labels, poisoned. Feint's attacks know the learner and any sanitizer.
+        returns all the training rows and labels, poisoned. Feint's attacks know the learner. A sanitizer faces
+        them both ignoring it and staying inside it, and the worse counts.
     fraction: The most rows that may be added, changed or removed, as a share of the training rows.
     then: An `Exploratory` attacker who goes on to attack the poisoned model. A backdoor's trigger is always used.
     """
@@ -64,38 +66,42 @@ class Causative(Aimed):
         if self.then:
             self.then.check(rules)
 
-    def poisoned(self, defender: Defender, clean: Deployed, board: Board) -> Poisoned:
+    def attackers(self, defender: Defender) -> tuple[str, ...]:
+        """Poison that ignores a sanitizer can do more than poison that stays inside it, so both are played."""
+        return ("naive", "adaptive") if isinstance(defender, Sanitized) and not self.is_own else ("naive",)
+
+    def poisoned(self, defender: Defender, clean: Deployed, board: Board, attacker: str) -> Poisoned:
         if isinstance(defender, Fixed):
             raise UnsupportedError("The defense is a model that cannot be trained again. Give its estimator.")
-        filters = isinstance(defender, Sanitized) and not self.is_own
-        # Defenses of one learner face the same poison, unless they filter it. A model that a function returned may be
-        # freed and its id used again, so the key holds only what the game keeps alive.
-        learner = defender.model if isinstance(defender, Plain) and not filters else defender
+        adapts = attacker == "adaptive"
+        # Defenses of one learner face the same naive poison. A model that a function returned may be freed and its id
+        # used again, so the key holds only what the game keeps alive.
+        learner = defender.model if isinstance(defender, Plain) and not adapts else defender
         if (key := (self, None if self.is_own else id(learner))) not in board.made:
-            board.made[key] = self._own(board.training) if self.is_own else self._crafted(defender, clean, board)
+            made = self._own(board.training) if self.is_own else self._crafted(defender, clean, board, adapts)
+            board.made[key] = made
         return board.made[key]
 
-    def _crafted(self, defender: Defender, clean: Deployed, board: Board) -> Poisoned:
+    def _crafted(self, defender: Defender, clean: Deployed, board: Board, adapts: bool) -> Poisoned:
         recipe = defender.model if isinstance(defender, Plain) else clean.model
         if reason := why_no_recipe(recipe):
             raise UnsupportedError(f"The poisoner must know the learner. {reason}")
         rules, training = board.rules, board.training
         aims = self.targets is not None and "targets" in self._card.needs
-        result = poison(
-            as_rival(uncharged(recipe), rules.seed + 1),
-            *(training.X, training.y) * 2,  # the harm is measured by the game, on rows that stay unseen here
-            self.attack,
-            self.fraction,
+        course = Course.of(as_rival(recipe, rules.seed + 1), training.X, training.y, **rules.named)
+        scene = set_scene(
+            course,
+            course.policy(rules.threshold, rules.fpr, retune=False),
             rules.threat,
+            self.fraction,
             rules.seed,
+            rules.n_jobs,
             targets=board.evaluation.take(self.counted(board)).X if aims else None,
-            threshold=rules.threshold,
-            fpr=rules.fpr,
-            inside=defender.admits(training, rules) if isinstance(defender, Sanitized) else None,
-            n_jobs=rules.n_jobs,
-            **rules.named,
+            inside=defender.admits(training, rules) if adapts and isinstance(defender, Sanitized) else None,
         )
-        return Poisoned(Labelled.of(result.X, result.y), result.trigger)
+        attack = choose(self.attack, scene)
+        made = crafted(attack, scene, attack.card.name)
+        return Poisoned(Labelled.of(*as_given(scene.poisoned(made.rows)[0], scene, training.y)), made.trigger)
 
     def _own(self, training: Labelled) -> Poisoned:
         given = training.copy()

@@ -23,6 +23,11 @@ class Cells:
     outcomes: dict[tuple[Any, Any], list[Outcome]] = field(default_factory=dict)
     failures: dict[tuple[Any, Any], str] = field(default_factory=dict)
 
+    def add(self, defense: Any, attack: Any, found: list[Outcome]) -> None:
+        """A run counts as the worst of its outcomes."""
+        worst = max(found, key=lambda each: self.stakes[attack].loss(each.wrong))
+        self.outcomes.setdefault((defense, attack), []).append(worst)
+
     def fail(self, defense: Any, attack: Any, why: str) -> None:
         self.failures.setdefault((defense, attack), why)
         self.outcomes.pop((defense, attack), None)
@@ -40,8 +45,12 @@ class Cells:
             "violation": self.aims[attack],
             "rows": len(self.stakes[attack].rows),
         }
-        figures = self.figures(defense, attack) if (defense, attack) in self.outcomes else (np.nan,) * 4
+        runs = self.outcomes.get((defense, attack), [])
+        figures = self.figures(defense, attack) if runs else (np.nan,) * 4
         row |= dict(zip(("loss", "loss_ci_low", "loss_ci_high", "undecided"), figures, strict=True))
+        rates = self.stakes[attack].rates(self.wrong(defense, attack))
+        row |= rates if runs else dict.fromkeys(rates, np.nan)
+        row["attacker"] = " or ".join(sorted({each.attacker for each in runs}))
         return row | {"error": self.failures.get((defense, attack), "")}
 
     def figures(self, defense: Any, attack: Any) -> tuple[float, ...]:

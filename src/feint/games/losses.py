@@ -44,10 +44,20 @@ class Stake:
     rows: np.ndarray  # positions among the evaluation rows
     costs: np.ndarray
     weights: np.ndarray  # how many test rows each stands for
+    malicious: np.ndarray
+    copies: np.ndarray  # a number that equal rows share
 
     def loss(self, wrong: np.ndarray) -> float:
         """The mean cost for one of these rows."""
         return float(np.average(self.costs * wrong, weights=self.weights))
+
+    def rates(self, wrong: np.ndarray) -> dict[str, float]:
+        """Whatever the costs. A rate is NaN if none of its rows count."""
+        sides = {"missed": self.malicious, "false_positive_rate": ~self.malicious}
+        return {
+            name: float(np.average(wrong[side], weights=self.weights[side])) if side.any() else math.nan
+            for name, side in sides.items()
+        }
 
     @property
     def worst(self) -> float:
@@ -57,8 +67,8 @@ class Stake:
         """The loss is the share of the cost that is lost, times the mean cost. Both are known only from a sample."""
         if self.worst == 0:
             return 0.0, 0.0
-        loss, rows = self.loss(wrong), effective_rows(self.weights)
-        shares = share_interval(loss / self.worst, effective_rows(self.costs * self.weights))
+        loss, rows = self.loss(wrong), effective_rows(self.weights, self.copies)
+        shares = share_interval(loss / self.worst, effective_rows(self.costs * self.weights, self.copies))
         spread = math.sqrt(np.average((self.costs / self.worst - 1) ** 2, weights=self.weights) / rows)
         return self.widened(loss, self.worst * shares[0], self.worst * shares[1], loss * spread * ndtri(0.975))
 

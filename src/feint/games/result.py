@@ -15,7 +15,8 @@ from feint.models.private_parts import EXPERIMENT_NOTE, is_private, without_epsi
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_UNEQUAL_ALARMS = 0.02
+_UNEQUAL_ALARMS, _ROUNDING = 0.02, 1e-12
+_TIE_BREAKS = ("its losses have the least sum", "it makes the fewest errors with no attack")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,12 +25,17 @@ class PlayResult(Shown):
 
     Attributes:
         table: A row for each cell: the `loss`, which is the mean cost of the `rows` that its `violation` counts, with
-            a 95% interval; the rows that an attacker with the model left `undecided`; and the `error` if it failed.
+            a 95% interval; the rows that an attacker with the model left `undecided`; the shares of its rows
+            `missed` and falsely flagged (`false_positive_rate`); for poison against a sanitizer, which `attacker` did
+            worse, "naive" or "adaptive"; and the `error` if it failed.
         defenses: The names, in the order of the payoff's rows, and `attacks` of its columns.
         defender_mix: How often to put each defense in service.
         attacker_mix: How often the attacker does best to use each attack.
         value: The payoff that the defender's mix guarantees, and `value_interval` its 95% interval.
         pure_value: What the best single defense guarantees. An attacker who learns the draw holds any mix to this.
+        best_defense: That defense. Of equals it is the one whose losses have the least sum, then the one with the
+            fewest errors under no attack, and then the first.
+        tied: The other defenses whose worst loss is the same.
         clean: By defense, with no attacker: `missed`, `false_positive_rate` and the `threshold`.
         models: By defense: the model that it trained on clean rows.
     """
@@ -46,6 +52,7 @@ class PlayResult(Shown):
     clean: pd.DataFrame
     models: dict[Any, Any]
     notes: list[str]
+    tied: list[Any]
 
     @classmethod
     def of(cls, cells: Cells, notes: list[str]) -> Self:
@@ -62,6 +69,9 @@ class PlayResult(Shown):
         clean = {name: [*np.mean(runs, axis=0), cells.served[name].threshold] for name, runs in cells.clean.items()}
         table = pd.DataFrame([cells.row(name, attack) for name in defenses for attack in attacks])
         rates = pd.DataFrame.from_dict(clean, "index", float, ["missed", "false_positive_rate", "threshold"])
+        worst = dict(zip(able, game.payoff.min(axis=1), strict=True))
+        equals = [name for name in able if worst[name] >= game.pure_value - _ROUNDING]
+        best, *tied = sorted(equals, key=lambda name: _tie_breakers(table, rates, name))
         return cls(
             table=table,
             defenses=defenses,
@@ -71,7 +81,8 @@ class PlayResult(Shown):
             value=game.value + 0.0,
             value_interval=_value_interval(cells, defender, working),
             pure_value=game.pure_value + 0.0,
-            best_defense=able[game.payoff.min(axis=1).argmax()],
+            best_defense=best,
+            tied=tied,
             clean=rates,
             models={name: without_epsilon(each.model) for name, each in cells.served.items()},
             notes=notes + _notes(cells, table, rates, working),
@@ -96,15 +107,33 @@ class PlayResult(Shown):
         shares = sorted(zip(self.defenses, self.defender_mix.tolist(), strict=True), key=lambda pair: -pair[1])
         played, (low, high) = [(name, share) for name, share in shares if share], self.value_interval
         loss = f"{0.0 - self.value:.3g} ({0.0 - high:.3g} to {0.0 - low:.3g})"
-        if len(played) == 1 or self.value <= self.pure_value + 1e-12:
-            return f"Use {self.best_defense}. Its worst loss against these attacks is {loss}, and no mix does better."
+        if len(played) == 1 or self.value <= self.pure_value + _ROUNDING:
+            advice = f"Use {self.best_defense}. Its worst loss against these attacks is {loss}, and no mix does better."
+            return advice + self._tie() + self._worst_rates()
         mix = ", ".join(f"{name} {100 * share:.3g}%" for name, share in played)
         doubt = " That difference may be chance." * (low <= self.pure_value)
         return (
             f"Use a secret mix: {mix}. Its worst loss against these attacks is {loss}. The best single defense, "
             f"{self.best_defense}, loses {0.0 - self.pure_value:.3g}, and is the choice if the attacker can tell "
-            f"which is in service.{doubt}"
+            f"which is in service.{doubt}{self._tie()}{self._worst_rates()}"
         )
+
+    def _tie(self) -> str:
+        if not self.tied:
+            return ""
+        own, next_best = (_tie_breakers(self.table, self.clean, name) for name in (self.best_defense, self.tied[0]))
+        reasons = [reason for reason, one, other in zip(_TIE_BREAKS, own, next_best, strict=True) if one < other]
+        why = reasons[0] if reasons else "it is listed first"
+        return f" It ties with {', '.join(map(str, self.tied))}, and is named because {why}."
+
+    def _worst_rates(self) -> str:
+        """A loss over all rows hides what happens to a rare class."""
+        cells = self.table[[name == self.best_defense for name in self.table["defense"]]].dropna(subset="loss")
+        if not (cells["violation"] == "both").any():
+            return ""
+        missed, flagged = cells["missed"].max(), cells["false_positive_rate"].max()
+        rates = f"misses {missed:.1%} of the malicious rows, and flags {flagged:.1%} of the benign ones"
+        return f" At worst, {self.best_defense} {rates}."
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -116,6 +145,7 @@ class PlayResult(Shown):
             **dict(zip(("value", "value_ci_low", "value_ci_high"), (self.value, *self.value_interval), strict=True)),
             "pure_value": self.pure_value,
             "best_defense": self.best_defense,
+            "tied": self.tied,
             "payoff": self.payoff.tolist(),
             "cells": self.table.to_dict("records"),
             "clean": self.clean.to_dict("index"),
@@ -136,6 +166,13 @@ class PlayResult(Shown):
 
     def _html(self) -> str:
         return html_table(self.losses, "{:.3f}", na_rep="failed")
+
+
+def _tie_breakers(table: pd.DataFrame, clean: pd.DataFrame, defense: Any) -> tuple[float, float]:
+    """In the order of `_TIE_BREAKS`. A cell that failed counts as the largest loss of any."""
+    losses = table["loss"].fillna(table["loss"].max())[[name == defense for name in table["defense"]]]
+    errors = clean["missed"][defense] + clean["false_positive_rate"][defense]
+    return round(float(losses.sum()), 12), round(float(errors), 12)
 
 
 def _value_interval(cells: Cells, mix: dict[Any, float], attacks: list[Any]) -> tuple[float, float]:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feint.core.copies import copy_numbers
 from feint.core.errors import DataError, FeintError
-from feint.core.metrics import share_interval
+from feint.core.metrics import independent_rows, share_interval
 from feint.core.parts import mixed_order
 from feint.core.threat import Threat
 from feint.core.validation import number, one_of, whole_number
@@ -22,6 +23,7 @@ from feint.games.rounds_result import RoundsResult
 from feint.models.recipe import stacked
 
 _FIRST = 1 / 3
+_WORSE = {"detected": min, "detected_clean": min, "false_positive_rate": max}
 
 
 def play_rounds(
@@ -53,7 +55,8 @@ def play_rounds(
     Args:
         defenses: One or several, as in `feint.play`. Each plays a race of its own.
         evasion: An exploratory attack, as in `feint.play`, or None.
-        poisoning: A causative attack, or None. Its fraction is of each batch.
+        poisoning: A causative attack, or None. Its fraction is of each batch. A sanitizer races a poisoner who ignores
+            it and one who stays inside it, and each figure is the worse of the two.
         rounds: How many batches there are.
         discovered: The share of the missed malicious rows whose true label the defender learns.
         unnoticed: What becomes of the others: "dropped", or learnt as "benign".
@@ -78,7 +81,11 @@ def play_rounds(
         _deal(given, whole_number("rounds", rounds, least=1), shuffle, rules),
         progress or (lambda *_: None),
     )
-    rows = [{"defense": name} | row for name in defenders for row in race.run(name, batches, stage)]
+    rows = []
+    for name, defender in defenders.items():
+        attackers = race.poisoner.attackers(defender) if race.poisoner else ("naive",)
+        races = [race.run(name, batches, stage, attacker) for attacker in attackers]
+        rows += [{"defense": name} | _worst_of(same_round) for same_round in zip(*races, strict=True)]
     return RoundsResult(pd.DataFrame(rows))
 
 
@@ -92,7 +99,9 @@ class _Race:
     unnoticed: str
     window: int | None
 
-    def run(self, name: Any, batches: list[Labelled], stage: Callable[[str, int], Any]) -> Iterator[dict[str, Any]]:
+    def run(
+        self, name: Any, batches: list[Labelled], stage: Callable[[str, int], Any], attacker: str
+    ) -> Iterator[dict[str, Any]]:
         training, arrived = batches[0], np.zeros(len(batches[0]), dtype=np.int64)
         served: Deployed | None = None
         for turn, batch in enumerate(batches[1:], 1):
@@ -103,12 +112,17 @@ class _Race:
             if self.evader:
                 attacks = replace(attacks, X=sent_by(self.evader, served, name, self.defenders, attacks, board).X)
             caught = served.flags(attacks.X)
-            shares = {"detected": caught, "detected_clean": untouched[malicious]}
-            shares["false_positive_rate"] = untouched[~malicious]
-            yield {"round": turn, "training_rows": len(training)} | _with_intervals(shares)
+            copies = copy_numbers(batch.X)
+            yield (
+                {"round": turn, "training_rows": len(training)}
+                | _with_interval("detected", caught, copies[malicious])
+                | _with_interval("detected_clean", untouched[malicious], copies[malicious])
+                | _with_interval("false_positive_rate", untouched[~malicious], copies[~malicious])
+            )
             if turn < len(batches) - 1:
                 lessons = self._lessons(batch.take(~malicious), attacks, caught, turn)
-                training = self._poisoned(name, served, replace(board, training=_joined(training, lessons)), turn)
+                board = replace(board, training=_joined(training, lessons))
+                training = self._poisoned(name, served, board, turn, attacker)
                 # Rows keep their places, and any that are new come last.
                 arrived = np.append(arrived, np.full(len(training), turn))[: len(training)]
                 if self.window:
@@ -120,12 +134,13 @@ class _Race:
             return _joined(attacks.take(known), harmless)
         return _joined(replace(attacks, y=np.where(known, attacks.y, harmless.y[0])), harmless)
 
-    def _poisoned(self, name: Any, served: Deployed, board: Board, turn: int) -> Labelled:
+    def _poisoned(self, name: Any, served: Deployed, board: Board, turn: int, attacker: str) -> Labelled:
         if self.poisoner is None:
             return board.training
         fraction = min(self.poisoner.fraction * len(board.evaluation) / len(board.training), self.poisoner.fraction)
         board = replace(board, rules=replace(self.rules, seed=self.rules.seed + turn))
-        training, trigger = replace(self.poisoner, fraction=fraction).poisoned(self.defenders[name], served, board)
+        poisoner = replace(self.poisoner, fraction=fraction)
+        training, trigger = poisoner.poisoned(self.defenders[name], served, board, attacker)
         if trigger is not None:
             raise FeintError("A race sends no triggers, so a backdoor would look harmless. Measure it with feint.play.")
         return training
@@ -165,9 +180,15 @@ def _joined(first: Labelled, second: Labelled) -> Labelled:
     return Labelled(stacked(first.X, second.X), np.append(first.y, second.y), np.append(first.places, second.places))
 
 
-def _with_intervals(marks: dict[str, np.ndarray]) -> dict[str, float]:
-    figures: dict[str, float] = {}
-    for name, each in marks.items():
-        low, high = share_interval(float(each.mean()), len(each))
-        figures |= {name: float(each.mean()), f"{name}_ci_low": low, f"{name}_ci_high": high}
-    return figures
+def _with_interval(name: str, marks: np.ndarray, copies: np.ndarray) -> dict[str, float]:
+    low, high = share_interval(float(marks.mean()), independent_rows(copies))
+    return {name: float(marks.mean()), f"{name}_ci_low": low, f"{name}_ci_high": high}
+
+
+def _worst_of(same_round: tuple[dict[str, Any], ...]) -> dict[str, Any]:
+    """Each figure, and each end of its interval, from the race that went worse by it."""
+    return same_round[0] | {
+        name + end: worse(each[name + end] for each in same_round)
+        for name, worse in _WORSE.items()
+        for end in ("", "_ci_low", "_ci_high")
+    }

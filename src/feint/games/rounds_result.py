@@ -22,12 +22,14 @@ class RoundsResult(Shown):
 
     @property
     def verdict(self) -> str:
-        def change(race: pd.DataFrame, name: str) -> str:
-            return f"from {race[name].iloc[0]:.1%} to {race[name].iloc[-1]:.1%}"
+        def change(race: pd.DataFrame, name: str, worst: float) -> str:
+            first, last = race[name].iloc[[0, -1]]
+            return f"from {first:.1%} to {last:.1%}" + f" ({worst:.1%} at worst)" * (worst not in (first, last))
 
         return " ".join(
-            f"For {name}, detection under attack goes {change(race, 'detected')} over {len(race)} rounds, and false "
-            f"alarms {change(race, 'false_positive_rate')}."
+            f"For {name}, detection under attack goes {change(race, 'detected', race['detected'].min())} over "
+            f"{len(race)} rounds, and false alarms "
+            f"{change(race, 'false_positive_rate', race['false_positive_rate'].max())}."
             for name, race in self.table.groupby("defense", sort=False)
         )
 

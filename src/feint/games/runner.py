@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feint.core.copies import copy_numbers
 from feint.core.errors import DataError, FeintError, ModelError, first_line
 from feint.core.parts import distinct_rows, parts_of
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.validation import check_pair, whole_number
-from feint.games.attackers import Attacker, as_attacker, outcome
+from feint.games.attackers import Attacker, as_attacker, outcomes
 from feint.games.board import Board, Labelled, Rules
 from feint.games.cells import Cells
 from feint.games.defenders import Deployed, Fixed, as_defender
@@ -70,13 +71,14 @@ def play(
         judged = Labelled.of(*test)
     board, weights = _set_board(rules, given, judged, attackers, whole_number("rows", rows, least=1))
     prices, stakes = read_costs(costs, judged)[board.evaluation.places], {}
+    malicious, copies = rules.malicious(board.evaluation.y), copy_numbers(board.evaluation.X)
     for name, attacker in attackers.items():
         try:
             check_attacker(attacker, list(defenders), rules)
             counted = attacker.counted(board)
         except FeintError as error:
             raise type(error)(f"The attack {name!r}: {error}") from None
-        stakes[name] = Stake(counted, prices[counted], weights[counted])
+        stakes[name] = Stake(counted, prices[counted], weights[counted], malicious[counted], copies[counted])
 
     cells = Cells(list(defenders), stakes, {name: each.aim for name, each in attackers.items()})
     for run in range(whole_number("repeats", repeats, least=1)):
@@ -110,11 +112,11 @@ def _play_row(
             continue
         stage(f"Playing {attack} against {defense}", 0)
         try:
-            found = outcome(attacker, defense, clean, defenders, board)
+            found = outcomes(attacker, defense, clean, defenders, board)
         except Exception as error:  # and so may their attack
             cells.fail(defense, attack, _reason(error))
         else:
-            cells.outcomes.setdefault((defense, attack), []).append(found)
+            cells.add(defense, attack, found)
 
 
 def _set_board(

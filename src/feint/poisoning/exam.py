@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -73,19 +73,29 @@ class Exam:
     def clean_marks(self) -> dict[str, float]:
         return self.marks(self.clean)
 
+    def policy_for(self, model: Fitted) -> Policy:
+        retunes = self.policy.retune and model is not self.clean
+        return self.policy.tuned(model, self.rows, math.inf) if retunes else self.policy
+
+    def class_errors(self, model: Fitted) -> dict[Any, float]:
+        """By each class that the rows hold: the share of its rows that is given another."""
+        labels = self.rows.labels
+        wrong = self.policy_for(model).given(model, self.rows) != labels
+        return {model.learner.classes[each]: float(wrong[labels == each].mean()) for each in np.unique(labels).tolist()}
+
+    def success(self, model: Fitted, aimed: Rows) -> float:
+        return float(np.mean(self.policy_for(model).given(model, aimed) == aimed.labels)) if len(aimed) else math.nan
+
     def marks(self, model: Fitted, aim: Aim | None = None) -> dict[str, float]:
         """`error` is a regression's mean squared error."""
-        policy = self.policy
-        if policy.retune and model is not self.clean:
-            policy = policy.tuned(model, self.rows, math.inf)
+        policy = self.policy_for(model)
         given = policy.given(model, self.rows)
         if not model.learner.classes:
             return dict.fromkeys(("error", "balanced_error"), float(np.mean((given - self.rows.labels) ** 2)))
         marks = _mistakes(given, self.rows, policy)
         if aim is not None:
             aimed = aim(self.rows)
-            marks["success"] = float(np.mean(policy.given(model, aimed) == aimed.labels)) if len(aimed) else math.nan
-            marks["aimed_rows"] = len(aimed)
+            marks |= {"success": self.success(model, aimed), "aimed_rows": len(aimed)}
         return marks if policy.threshold is None else marks | {"threshold": policy.threshold}
 
 

@@ -13,6 +13,9 @@ from feint.poisoning.trigger import Trigger
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+HEADLINES = {"success": "the attack's success", "missed": "misses", "false_positive_rate": "false alarms"}
+"""The marks that a verdict gives before the test error, in which a rare class hardly shows."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PoisoningResult(Shown):
@@ -31,6 +34,9 @@ class PoisoningResult(Shown):
         clean_model: Trained on yours.
         trigger: For a backdoor: call it on rows to stamp them.
         retuned: Whether the threshold was set again after retraining. None for a detector that sets its own.
+        attacker: "adaptive" if the figures are of an attacker who stayed inside the defense given, or else "naive".
+        by_class: For a classifier of a table, by class: the share of its test rows that the `clean` and the
+            `poisoned` model give another.
     """
 
     X: Any
@@ -45,6 +51,8 @@ class PoisoningResult(Shown):
     threat: Threat
     retuned: bool | None
     notes: list[str]
+    attacker: str = "naive"
+    by_class: pd.DataFrame | None = None
 
     @property
     def harm(self) -> float:
@@ -63,9 +71,13 @@ class PoisoningResult(Shown):
             return f"{opening}, {self.table.columns[0].replace('_', ' ')} goes {change(self.table.columns[0], '.3g')}."
         if not hasattr(self.clean_model, "classes_") and "missed" not in self.table:
             return f"{opening}, the mean squared error goes {change('error', '.4g')}."
-        aim = f", and the attack's success {change('success')}" if "success" in self.table else ""
+        changes = [f"{words} {change(name)}" for name, words in HEADLINES.items() if name in self.table]
+        if self.by_class is not None and (len(self.by_class) > 2 or "missed" not in self.table):
+            label = (self.by_class["poisoned"] - self.by_class["clean"]).idxmax()
+            before, after = self.by_class["clean"][label], self.by_class["poisoned"][label]
+            changes.append(f"the error on class {label}, which rises most, from {before:.1%} to {after:.1%}")
         tuning = "The threshold was set again after retraining." if self.retuned else "The threshold was not re-tuned."
-        return f"{opening}, test error goes {change('error')}{aim}. {tuning}"
+        return f"{opening}: {'; '.join(changes)}; test error {change('error')}. {tuning}"
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each measure, before and after."""

@@ -36,7 +36,8 @@ def harden_command(record: Record, budget: float, as_audited: bool) -> str:
 
 
 def sanitize_command(record: Record, defense: str | None) -> str:
-    options = _labels(record) + ([_valued("defense", defense)] if defense else [])
+    """A defense is measured with trusted rows, and may let all of the poison in without them."""
+    options = _labels(record) + ([_valued("defense", defense), "--trusted TRUSTED"] if defense else [])
     return _line(record, "sanitize", *_model(record), _path(record, "train"), *options, "--out sanitized")
 
 

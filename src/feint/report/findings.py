@@ -9,7 +9,8 @@ from typing import Literal
 
 from feint.core.record import Record
 from feint.report import commands
-from feint.report.harms import Harm, Kind, caught_shares, poison_harm
+from feint.report.defenses import Trial, trials_against
+from feint.report.harms import RATE_NAMES, Harm, caught_shares, poison_breaks, size_of
 from feint.report.verdict import protection
 from feint.report.wording import amount, counted, percent, points
 
@@ -93,33 +94,43 @@ def _lower_threshold(record: Record) -> tuple[str, str]:
 
 
 def _of_poisoning(record: Record) -> Iterator[Finding]:
-    kinds: tuple[Kind, ...] = ("aimed", "missed", "alarms")
-    for kind in kinds:
-        if (harm := poison_harm(record, kind)) and harm.breaks:
-            poison = f"Poisoning {percent(harm.fraction)} of the training rows"
-            stopped = harm.defended is not None and harm.defended < record.summary["poisoning"]["tolerance"]
-            text = f"{poison} {_effect(harm, kind)} ({harm.curve.attack})."
-            text += " No defense was seen to stop it." * (not stopped)
-            yield Finding("poisoning", "broke", harm.rise, text, *_sanitizing(record, harm, stopped))
+    for harm in poison_breaks(record):
+        (least, *more), trials = harm.headlines, trials_against(record, harm)
+        text = f"Poisoning {percent(least)} of the training rows {_effect(harm, least)} ({harm.curve.attack})."
+        text += "".join(f" At {percent(each)} it is {size_of(harm, each)}." for each in more)
+        if not trials:
+            text += " No defense was tried against it."
+        elif not trials[0].stops:
+            tried = f"of the {len(trials)} tried" if len(trials) > 1 else f"but only {trials[0].defense} was tried"
+            text += f" No defense was seen to stop it, {tried}."
+        yield Finding("poisoning", "broke", harm.rise, text, *_sanitizing(record, harm, trials))
 
 
-def _effect(harm: Harm, kind: Kind) -> str:
-    if kind != "aimed":
-        return f"raises {'misses' if kind == 'missed' else 'false alarms'} by {points(harm.rise)[1:]} points"
+def _effect(harm: Harm, fraction: float) -> str:
+    if harm.kind in RATE_NAMES:
+        return f"raises {RATE_NAMES[harm.kind]} by {size_of(harm, fraction)}"
     rows = "the rows with a trigger" if harm.curve.has_trigger else "the rows that it aims at"
-    return f"lets {percent(harm.success)} of {rows} through, up from {percent(max(harm.success - harm.rise, 0))}"
+    before = max(harm.success(fraction) - harm.rises[fraction], 0)
+    return f"lets {size_of(harm, fraction)} of {rows} through, up from {percent(before)}"
 
 
-def _sanitizing(record: Record, harm: Harm, stopped: bool) -> tuple[str, str]:
+def _sanitizing(record: Record, harm: Harm, trials: list[Trial]) -> tuple[str, str]:
     assert record.poisoning
-    defense = record.poisoning.defense
-    if defense is None or harm.defended is None:
+    if not trials or not (best := trials[0]).helps:
         return _BY_HAND, commands.sanitize_command(record, None)
-    remedy = (
-        f"Given {counted(record.poisoning.trusted_rows, 'clean row')} (--trusted), the {defense} defense leaves a rise "
-        f"of {points(harm.defended)} points. {'An attacker who adapts may do more.' if stopped else _BY_HAND}"
-    )
-    return remedy, commands.sanitize_command(record, defense if harm.defended < harm.rise else None)
+    attackers = "whether or not the attacker adapts" if best.faced_adaptive else "for an attacker who ignores it"
+    sentences = [
+        f"Given {counted(record.poisoning.trusted_rows, 'clean row')} (--trusted), the {best.defense} defense held the "
+        f"rise to {points(best.rise)} points at {percent(harm.defended_at(record.summary['poisoning']['fraction']))} "
+        f"poison, {attackers}."
+    ]
+    if others := [each.defense for each in trials[1:] if each.stops]:
+        sentences.append(f"It was also stopped by {', '.join(others)}.")
+    if (other := best.other) and other.size >= harm.tolerance:
+        rose = f"{RATE_NAMES[other.kind]} rose by {points(other.size)[1:]} points"
+        sentences.append(f"But behind {best.defense}, {rose} under the {other.attack} attack.")
+    sentences.append("A better attack may do more." if best.stops else _BY_HAND)
+    return " ".join(sentences), commands.sanitize_command(record, best.defense if best.faced_adaptive else None)
 
 
 def _of_privacy(record: Record) -> Iterator[Finding]:

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Literal
 
 from feint.core.record import Record
-from feint.report.harms import Kind, caught_shares, poison_harm
-from feint.report.wording import amount, percent
+from feint.report.harms import Kind, caught_shares, worst_harms
+from feint.report.wording import amount, percent, points
 
 State = Literal["broke", "proved safe", "nothing found", "not tested"]
 _Answer = tuple[State, str, str]
@@ -54,7 +54,7 @@ def grid(record: Record) -> list[Cell]:
         ("exploratory", "integrity", "targeted"): _chosen_row(record),
         ("exploratory", "integrity", "indiscriminate"): _any_row(record),
         ("exploratory", "privacy", "targeted"): _membership(record),
-        ("causative", "integrity", "targeted"): _poisoned(record, "aimed"),
+        ("causative", "integrity", "targeted"): _poisoned(record, "backdoor", "aimed"),
         ("causative", "integrity", "indiscriminate"): _poisoned(record, "missed"),
         ("causative", "availability", "indiscriminate"): _poisoned(record, "alarms"),
     } | {place: _by_verb(record, verb) for place, verb in _VERBS.items()}
@@ -125,11 +125,13 @@ def _membership(record: Record) -> _Answer:
     return "broke" if leak["leaks"] else "nothing found", detail, ""
 
 
-def _poisoned(record: Record, kind: Kind) -> _Answer:
+def _poisoned(record: Record, *kinds: Kind) -> _Answer:
     if not record.poisoning:
         return _not_run(record, "poisoning")
-    if harm := poison_harm(record, kind):
-        return "broke" if harm.breaks else "nothing found", harm.figure, ""
-    if kind == "alarms":
+    if harms := worst_harms(record.poisoning.curves, record.summary["poisoning"]["tolerance"], *kinds):
+        shown = dict.fromkeys([(harms[0], harms[0].least), (harms[-1], harms[-1].headlines[-1])])
+        figures = [f"{points(harm.rises[at])} points at {percent(at)} poison" for harm, at in shown]
+        return "broke" if harms[-1].breaks else "nothing found", "; ".join(figures), ""
+    if "alarms" in kinds:
         return "not tested", "It needs benign rows in the data", ""
-    return "not tested", "", "feint.poison(targets=…)" if kind == "aimed" else "feint.poison"
+    return "not tested", "", "feint.poison(targets=…)" if "aimed" in kinds else "feint.poison"

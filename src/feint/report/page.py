@@ -11,8 +11,9 @@ from feint.core.record import Evasion, Record
 from feint.report import plots, threat_text, wording
 from feint.report.findings import RULE, findings
 from feint.report.grid import grid
+from feint.report.harms import breaking_point
 from feint.report.pictures import pictures
-from feint.report.poison_plots import harm_curves
+from feint.report.poison_plots import POISON_MEASURES, harm_curves
 from feint.report.privacy_plots import log_roc
 from feint.report.privacy_text import privacy_context
 from feint.report.verdict import context, poisoning_context, verdict_by_section
@@ -43,10 +44,12 @@ def render(record: Record) -> str:
         verdict=verdict_by_section(record),
         context=context(record),
         poisoning_context=poisoning_context(record),
+        breaking=record.poisoning and breaking_point(record),
         privacy_context=privacy_context(record),
         charts={name: Markup(plots.as_svg(*chart, name)) for name, chart in _charts(record).items()},
         grid=grid(record),
         findings=findings(record),
+        poison_measures=POISON_MEASURES,
         ranking_rule=RULE,
         evaded_rows=record.evasion and _evaded_rows(record.evasion),
         pictures=pictures,
@@ -70,10 +73,10 @@ def _evaded_rows(evasion: Evasion) -> int:
 def _charts(record: Record) -> Charts:
     """No text of the user's goes into a chart, so each is safe to put in the page as it is."""
     charts = _evasion_charts(record.evasion, record.summary["evasion"]) if record.evasion else {}
-    for name, measure, label in (("harm", "added_error", "Error added"), ("aims", "success", "Aimed rows let through")):
+    for measure, label in POISON_MEASURES.items():
         if record.poisoning and any(getattr(curve, measure) for curve in record.poisoning.curves):
             draw = partial(harm_curves, curves=record.poisoning.curves, measure=measure, label=label)
-            charts |= {name: (draw, 9.8, 3.2), f"{name}_narrow": (draw, 4.0, 3.6)}
+            charts |= {measure: (draw, 9.8, 3.2), f"{measure}_narrow": (draw, 4.0, 3.6)}
     if record.privacy:
         leak = partial(log_roc, curves=record.privacy.points, strongest=record.privacy.attack)
         charts |= {"leak": (leak, 9.8, 3.8), "leak_narrow": (leak, 4.0, 4.2)}

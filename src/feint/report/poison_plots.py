@@ -8,6 +8,13 @@ from matplotlib.ticker import FuncFormatter
 from feint.core.record import HarmCurve
 from feint.report.plots import EVADED, MUTED, PALETTE, SAFE, legend_above, style_axes
 
+POISON_MEASURES = {
+    "added_missed": "Misses added",
+    "added_false_positive_rate": "False alarms added",
+    "success": "Aimed rows let through",
+}
+"""What the report charts. The error over all rows would hide what happens to a rare class."""
+
 
 def grouped_bars(ax: Axes, table: pd.DataFrame) -> None:
     """A group for each row, and in it a bar for each column."""
@@ -32,7 +39,7 @@ def suspicion_histogram(ax: Axes, suspicion: np.ndarray) -> None:
 
 
 def harm_curves(ax: Axes, curves: list[HarmCurve], measure: str, label: str) -> None:
-    """Each attack in its own colour, and dashed where a defense is in place. The bands are the intervals."""
+    """Each attack in its own colour, and crossed where a defense is in place. The bands are the intervals."""
     attacks, reached = list(dict.fromkeys(curve.attack for curve in curves)), [0.0, 0.01]
     for curve in curves:
         if not (estimates := getattr(curve, measure)):
@@ -42,11 +49,11 @@ def harm_curves(ax: Axes, curves: list[HarmCurve], measure: str, label: str) -> 
             PALETTE[1:][attacks.index(curve.attack) % (len(PALETTE) - 1)],
             None if curve.defended else curve.attack,
         )
-        ax.plot(curve.fractions, means, ".--" if curve.defended else ".-", color=colour, linewidth=1.5, label=name)
+        ax.plot(curve.fractions, means, "x--" if curve.defended else ".-", color=colour, linewidth=1.5, label=name)
         ax.fill_between(curve.fractions, low.clip(-1, 1), high.clip(-1, 1), color=colour, alpha=0.08, linewidth=0)
         reached += means[np.isfinite(means)].tolist()
     if any(curve.defended for curve in curves):
-        ax.plot([], [], "--", color=MUTED, linewidth=1.5, label="With the best defense")
+        ax.plot([], [], "x--", color=MUTED, linewidth=1.5, label="With the best defense")
     ax.set(
         xlabel="Training rows poisoned",
         ylabel=label,

@@ -5,7 +5,7 @@ from typing import Any
 
 from feint.core.poisoner import Poisoner
 from feint.core.record import Record
-from feint.report.harms import poison_harm
+from feint.report.harms import Harm, breaking_point, poison_breaks, size_of
 from feint.report.privacy_text import privacy_verdict
 from feint.report.wording import amount, counted, percent
 
@@ -33,16 +33,27 @@ def _of_evasion(record: Record) -> list[str]:
 def _of_poisoning(record: Record) -> list[str]:
     if not (found := record.summary.get("poisoning")):
         return []
-    sentences = [
-        f"Poisoning {percent(found['breaking_fraction'])} of the training rows breaks the detector."
-        if math.isfinite(found["breaking_fraction"])
-        else f"No poisoning tried, of up to {percent(found['largest_fraction'])} of the rows, raised misses or false "
-        f"alarms by {100 * found['tolerance']:g} points."
-    ]
-    if (harm := poison_harm(record, "aimed")) and harm.breaks:
-        attack, rows = ("a backdoor", "") if harm.curve.has_trigger else ("an attack", " of the rows that it aims at")
-        sentences.append(f"At {percent(harm.fraction)}, {attack} lets {percent(harm.success)}{rows} through.")
-    return sentences
+    fraction, attack = breaking_point(record)
+    if not math.isfinite(fraction):
+        return [
+            f"No poisoning tried, of up to {percent(found['largest_fraction'])} of the rows, raised misses, false "
+            f"alarms or a backdoor's success by {100 * found['tolerance']:g} points."
+        ]
+    named = f" ({attack})" if attack else ""
+    opening = f"Poisoning {percent(fraction)} of the training rows breaks the detector{named}."
+    return [opening, *map(_of_harm, poison_breaks(record))]
+
+
+def _of_harm(harm: Harm) -> str:
+    least, *more = harm.headlines
+    effect = {
+        "backdoor": "a backdoor lets {} through",
+        "aimed": "an attack lets {} of the rows that it aims at through",
+        "missed": "misses rise by {}",
+        "alarms": "false alarms rise by {}",
+    }[harm.kind].format(size_of(harm, least))
+    worse = "".join(f"; at {percent(each)}, {size_of(harm, each)}" for each in more)
+    return f"At {percent(least)}, {effect}{worse}."
 
 
 def context(record: Record) -> list[str]:
@@ -103,7 +114,8 @@ def poisoning_context(record: Record) -> list[str]:
         "After retraining, the threshold is re-tuned to the same false-positive rate."
         if found["retuned"]
         else "After retraining, the threshold is not re-tuned.",
-        f"Broken means that misses or false alarms rise by {100 * found['tolerance']:g} points.",
+        f"Broken means a rise of {100 * found['tolerance']:g} points in misses, in false alarms, or in the share let "
+        "through of the rows that an attack aims at, as a backdoor does.",
     ]
 
 

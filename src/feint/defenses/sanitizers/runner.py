@@ -12,16 +12,22 @@ from feint.core.errors import DataError, UnsupportedError, listing
 from feint.core.validation import whole_number, worker_count
 from feint.defenses.sanitizers.catalog import choose
 from feint.defenses.sanitizers.mail_roni import MailPanel, spam_label
-from feint.defenses.sanitizers.method import Case, Screening
+from feint.defenses.sanitizers.method import Case, Sanitizer, Screening
 from feint.defenses.sanitizers.result import SanitizingResult
 from feint.defenses.sanitizers.roni import Roni
 from feint.defenses.sanitizers.texts import TextFront, Texts
 from feint.detectors.spambayes import SpamBayes, ham_and_spam, spam_among
 from feint.models.media import medium_of
+from feint.models.private_parts import is_private
+from feint.poisoning.filters import LearntFilter, RowFilter
 from feint.poisoning.intake import Course
 from feint.poisoning.rows import Rows
 
 _HEAVY_LOSS = 0.25
+NOT_PRIVATE = (
+    "Which rows are kept depends on all the rows, so a private learner that is trained on them does not have its "
+    "stated epsilon. Train it on all the rows."
+)
 
 
 def sanitize(
@@ -69,12 +75,13 @@ def sanitize(
     defense = choose(defense, case)
     screening, classes = defense.screen(case), course.learner.classes
     labels = np.array(classes)[course.rows.labels] if classes else course.rows.labels
+    passes: RowFilter = partial(_passes, course, case.trusted, screening)
     columns = {"label": labels, "suspicion": screening.suspicion, "keep": screening.keep}
     return SanitizingResult(
         table=pd.DataFrame(columns, index=course.rows.table.index),
         defense=defense.card.name,
-        passes=partial(_passes, course, case.trusted, screening),
-        notes=_notes(classes, course.rows.kinds, screening.keep),
+        passes=passes if screening.is_fixed else LearntFilter(passes, partial(_keeps, course, case, defense)),
+        notes=_notes(classes, course.rows.kinds, screening.keep) + [NOT_PRIVATE] * is_private(model),
     )
 
 
@@ -87,6 +94,10 @@ def case_of(course: Course, trusted: Rows | None, seed: int, n_jobs: int) -> Cas
 
 def _passes(course: Course, trusted: Rows | None, screening: Screening, X: Any, y: Any) -> np.ndarray:
     return screening.passes(course.beside(X, y, "new", trusted))
+
+
+def _keeps(course: Course, case: Case, defense: Sanitizer, X: Any, y: Any) -> np.ndarray:
+    return defense.screen(replace(case, rows=course.beside(X, y, "new", case.trusted))).keep
 
 
 def _of_mail(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from feint.core.errors import FeintError, ModelError
@@ -13,14 +13,13 @@ from feint.core.shown import Shown, html_table
 from feint.core.threat import Threat
 from feint.core.workers import Progress, spread
 from feint.defenses.sanitizers.catalog import all_that_apply, choose
-from feint.defenses.sanitizers.method import Case, Sanitizer, Screening
-from feint.defenses.sanitizers.result import caught_and_lost
-from feint.defenses.sanitizers.runner import case_of
+from feint.defenses.sanitizers.guard import Guard, guards_for, outcome
+from feint.defenses.sanitizers.runner import NOT_PRIVATE, case_of
 from feint.models.media import medium_of
+from feint.models.private_parts import is_private
 from feint.poisoning import catalog as attacks
 from feint.poisoning.exam import Exam
 from feint.poisoning.intake import Course
-from feint.poisoning.rows import Rows
 from feint.poisoning.runner import crafted
 from feint.poisoning.scene import Attack, Poison, Scene
 
@@ -37,10 +36,12 @@ class SanitizerTrial(Shown):
     table: By defense and attacker: `poison_caught`, `clean_lost`, the errors added to those of the clean model with
         no defense, and for an attack with an aim, its `success` and `clean_success`. Trusted rows are not trained on.
     not_run: By defense: why it does not apply.
+    is_private: Whether the learner is differentially private, which it does not stay behind a sanitizer.
     """
 
     table: pd.DataFrame
     not_run: dict[str, str]
+    is_private: bool = False
 
     @property
     def harms(self) -> pd.Series:
@@ -48,18 +49,41 @@ class SanitizerTrial(Shown):
         return self.table["success" if "success" in self.table else "added_balanced_error"]
 
     @property
+    def worst(self) -> pd.Series:
+        """By defense: the harm of the worse of its attackers."""
+        return self.harms.groupby("defense", sort=False).max()
+
+    @property
     def best(self) -> str | None:
-        """The defense that leaves the worse of its attackers the least. None if each does worse than no defense."""
-        name = self.harms.fillna(0).groupby("defense", sort=False).max().idxmin()
-        return None if name == NO_DEFENSE else name
+        """The defense whose worse attacker does least harm, and of equals, adds least error. None if none helps."""
+        least = self._least()
+        if NO_DEFENSE in least:
+            return None
+        return self.table["added_balanced_error"].groupby("defense", sort=False).max()[least].idxmin()
 
     @property
     def verdict(self) -> str:
-        return "No defense does better than none." if self.best is None else f"The best defense is {self.best}."
+        if self.worst.isna().all():
+            return "The attack aims at none of the test rows, so no defense could be judged. Give more of them."
+        measure, form = ("its success", ".1%") if "success" in self.table else ("the balanced error added", "+.3g")
+        undefended = format(self.worst[NO_DEFENSE], form)
+        if (best := self.best) is None:
+            return f"No defense that was tried does better against this attack than none: {measure} is {undefended}."
+        text = (
+            f"The best defense against this attack is {best}. With the worse of its two attackers, {measure} is "
+            f"{self.worst[best]:{form}}, and with no defense, {undefended}."
+        )
+        if tied := [name for name in self._least() if name != best]:
+            text += f" It ties with {', '.join(tied)}, and adds no more error."
+        return text
+
+    def _least(self) -> list[str]:
+        worst = self.worst.fillna(0)
+        return worst.index[worst == worst.min()].tolist()
 
     @property
     def notes(self) -> list[str]:
-        return [f"{name} was not run. {why}" for name, why in self.not_run.items()]
+        return [f"{name} was not run. {why}" for name, why in self.not_run.items()] + [NOT_PRIVATE] * self.is_private
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The harm that each defense leaves."""
@@ -114,71 +138,47 @@ def try_sanitizers(
     chosen, not_run = all_that_apply(case) if defenses is None else ([choose(each, case) for each in defenses], {})
     attack = attacks.choose(attack, scene)
     exam = Exam.set_by(scene.clean, test, scene.policy, strict=True)
-    naive = crafted(attack, scene, attack.card.name)
-    return tried(scene, exam, attack, naive, chosen, case.trusted, not_run)
+    challenge = Challenge(attack, scene.fraction, crafted(attack, scene, attack.card.name))
+    guards, failed = guards_for(chosen, scene, case.trusted)
+    (trial,) = tried(scene, exam, [challenge], guards)
+    return replace(trial, not_run=not_run | failed | trial.not_run, is_private=is_private(model))
+
+
+class Challenge(NamedTuple):
+    attack: Attack
+    fraction: float
+    naive: Poison  # what it makes with no defense in view
 
 
 def tried(
     scene: Scene,
     exam: Exam,
-    attack: Attack,
-    naive: Poison,
-    defenses: Sequence[Sanitizer],
-    trusted: Rows | None,
-    not_run: dict[str, str],
+    challenges: Sequence[Challenge],
+    guards: dict[str, Guard],
     progress: Progress = lambda done: None,
-) -> SanitizerTrial:
-    work = partial(_behind, replace(scene, learner=scene.learner.bulk(), n_jobs=1), exam, attack, naive, trusted)
-    keys = [f"sanitizer {each}" for each in (None, *defenses)]
-    parts = spread(work, [None, *defenses], scene.n_jobs, _FITS_EACH * scene.clean.seconds, progress, keys)
-    kinds = [each.card.name for each in defenses]
-    names = [
-        NO_DEFENSE,
-        *(name if kinds.count(name) == 1 else repr(each) for name, each in zip(kinds, defenses, strict=True)),
-    ]
-    results = dict(zip(names, parts, strict=True))
+) -> list[SanitizerTrial]:
+    """For each challenge, a trial of no defense and of every guard."""
+    defenses: dict[str, Guard | None] = {NO_DEFENSE: None, **guards}
+    work = partial(_behind, replace(scene, learner=scene.learner.bulk(), n_jobs=1), exam)
+    jobs = list(product(challenges, defenses.values()))
+    keys = [f"sanitizer {guard and guard.sanitizer} {each.attack} {each.fraction}" for each, guard in jobs]
+    parts = iter(spread(work, jobs, scene.n_jobs, _FITS_EACH * scene.clean.seconds, progress, keys))
+    return [_trial_of({name: next(parts) for name in defenses}) for _ in challenges]
+
+
+def _trial_of(results: dict[str, list[dict[str, Any]] | str]) -> SanitizerTrial:
     rows = [{"defense": name, **row} for name, part in results.items() if not isinstance(part, str) for row in part]
     failed = {name: part for name, part in results.items() if isinstance(part, str)}
-    return SanitizerTrial(pd.DataFrame(rows).set_index(["defense", "attacker"]), not_run | failed)
+    return SanitizerTrial(pd.DataFrame(rows).set_index(["defense", "attacker"]), failed)
 
 
-@dataclass(frozen=True)
-class Guard:
-    """A sanitizer in service. Its screening of the clean data is all that an attacker can know of it."""
-
-    sanitizer: Sanitizer
-    trusted: Rows | None
-    on_clean: Screening
-
-    @classmethod
-    def of(cls, sanitizer: Sanitizer, scene: Scene, trusted: Rows | None) -> "Guard":
-        return cls(sanitizer, trusted, sanitizer.screen(Case(scene.learner, scene.training, trusted, scene.seed)))
-
-    def keep(self, scene: Scene, whole: Rows) -> np.ndarray:
-        if self.on_clean.is_fixed:
-            return self.on_clean.passes(whole)
-        return self.sanitizer.screen(Case(scene.learner, whole, self.trusted, scene.seed)).keep
-
-
-def outcome(scene: Scene, exam: Exam, poison: Poison, guard: Guard | None) -> dict[str, float]:
-    """What the poison does to a model trained behind the guard."""
-    whole, is_poison = scene.poisoned(poison.rows)
-    keep = np.ones(len(whole), dtype=bool) if guard is None else guard.keep(scene, whole)
-    marks = exam.marks(scene.learner.fit_part(whole.take(keep), whole, scene.seed), poison.aim)
-    added = {f"added_{name}": marks[name] - before for name, before in exam.clean_marks.items() if name != "threshold"}
-    if poison.aim:
-        added |= {"success": marks["success"], "clean_success": exam.marks(exam.clean, poison.aim)["success"]}
-    return caught_and_lost(keep, is_poison) | added
-
-
-def _behind(
-    scene: Scene, exam: Exam, attack: Attack, naive: Poison, trusted: Rows | None, sanitizer: Sanitizer | None
-) -> list[dict[str, Any]] | str:
+def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard | None]) -> list[dict[str, Any]] | str:
     """A row for each attacker, or why the learner could not be trained behind this defense."""
-    if sanitizer is None:
+    (attack, fraction, naive), guard = job
+    scene = replace(scene, fraction=fraction)
+    if guard is None:
         return [{"attacker": "naive", **outcome(scene, exam, naive, None)}]
     try:
-        guard = Guard.of(sanitizer, scene, trusted)
         adaptive = crafted(attack, replace(scene, passes=guard.on_clean.passes), attack.card.name)
         attackers = {"naive": naive, "adaptive": adaptive}
         return [{"attacker": name, **outcome(scene, exam, poison, guard)} for name, poison in attackers.items()]

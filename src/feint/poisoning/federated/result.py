@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from feint.core.shown import Shown, html_table
+from feint.poisoning.result import HEADLINES
 from feint.poisoning.trigger import Trigger
 
 if TYPE_CHECKING:
@@ -28,14 +29,16 @@ class FederatedResult(Shown):
     @property
     def verdict(self) -> str:
         last = self.table.iloc[-1]
-        aim = f", and the attack's success is {last['success']:.1%}" if "success" in last else ""
-        return f"After {len(self.table)} rounds, test error is {last['error']:.1%}{aim}."
+        figures = [f"{words} {last[name]:.1%}" for name, words in HEADLINES.items() if name in last]
+        if "missed" not in last:
+            figures.append(f"the classes' mean error {last['balanced_error']:.1%}")
+        return f"After {len(self.table)} rounds: {'; '.join(figures)}; test error {last['error']:.1%}."
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The test error and the attack's success, by round."""
+        """The verdict's figures, by round."""
         from feint.report.plots import pyplot_axes
 
-        return self.table.filter(["error", "success"]).plot(ax=ax or pyplot_axes(), ylim=(0, 1.03), marker=".")
+        return self.table.filter(["error", *HEADLINES]).plot(ax=ax or pyplot_axes(), ylim=(0, 1.03), marker=".")
 
     def _html(self) -> str:
         return html_table(self.table, "{:.3f}", max_rows=12)
