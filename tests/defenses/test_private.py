@@ -36,8 +36,9 @@ from feint.defenses.private import (
     randomness,
 )
 from feint.defenses.private.accounting import sampled_noise
-from feint.defenses.private.clipping import Clipper, check_layers, rehearse
+from feint.defenses.private.clipping import Clipper
 from feint.defenses.private.mechanisms import _sampler
+from feint.defenses.private.network_checks import check_layers, rehearse
 
 X = np.random.default_rng(0).uniform(-1, 1, (600, 3))
 Y = (X @ [2, -1, 0] + np.random.default_rng(1).normal(0, 0.3, 600) > 0.3).astype(int)
@@ -413,6 +414,11 @@ class Wired(nn.Module):
         return self.wiring(self.layer, rows)
 
 
+def tied(first, second):
+    second.weight = first.weight
+    return [first, second]
+
+
 def two_logits(module, rows):
     return module(rows).flatten(1)[:, :2]
 
@@ -429,9 +435,14 @@ def two_logits(module, rows):
             (2, 5, 5),
         ),
         (lambda: [nn.Conv3d(1, 2, 2), nn.InstanceNorm3d(2, affine=True)], (1, 3, 3, 3)),
+        (lambda: [nn.Linear(4, 3), nn.ReLU(inplace=True)], (2, 3, 4)),
+        (lambda: [Wired(nn.Linear(4, 4), lambda layer, rows: layer(layer(rows).tanh()))], (4,)),
+        (lambda: [Wired(nn.Embedding(3, 4, padding_idx=1), lambda layer, rows: layer(rows.long()))], (5,)),
+        (lambda: [Wired(nn.Identity(), lambda _, rows: rows.long()), *tied(nn.Embedding(3, 4), nn.Linear(4, 3))], (5,)),
+        (lambda: tied(nn.Linear(4, 4), nn.Linear(4, 4)), (4,)),
     ],
 )
-def test_ghost_clipping_is_row_by_row_clipping(layers, shape):
+def test_clipping_a_batch_is_clipping_row_by_row(layers, shape):
     torch.manual_seed(0)
     body, rows, targets = nn.Sequential(*layers(), nn.Tanh(), nn.Flatten()), 3 * torch.rand(6, *shape), torch.arange(6)
     module = nn.Sequential(body, nn.Linear(body(rows).shape[1], 2))
@@ -444,6 +455,38 @@ def test_ghost_clipping_is_row_by_row_clipping(layers, shape):
         expected = expected + gradient * min(1, 0.1 / gradient.norm())
     found = torch.cat([part.ravel() for part in Clipper(module, two_logits, 0.1).summed(rows, targets % 2)])
     assert found.numpy() == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+class Pooling(nn.Module):
+    """The gradients of a series' steps nearly cancel, which a length taken from their products gets wrong."""
+
+    def __init__(self):
+        super().__init__()
+        self.weigh, self.judge = nn.Linear(3, 1), nn.Linear(3, 2)
+        nn.init.zeros_(self.weigh.weight)
+
+    def forward(self, series):
+        return self.judge((self.weigh(series).softmax(1) * (series - series.mean(1, keepdim=True))).sum(1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("level", [1e3, 1e7, 1e16, 1e19, 1e38, 1e160, math.inf, math.nan])
+def test_one_row_moves_the_clipped_sum_by_clip_at_most(level, dtype):
+    torch.manual_seed(0)
+    clipper, targets = Clipper(Pooling().to(dtype), two_logits, 0.5), torch.arange(4) % 2
+    rows = torch.rand(4, 2, 3, dtype=torch.float64)
+    rows[0] = level * (1 + 1e-4 * torch.randn(2, 3, dtype=torch.float64))
+    whole, rest = (clipper.summed(rows[start:].to(dtype), targets[start:]) for start in (0, 1))
+    moved = torch.cat([(one - other).ravel() for one, other in zip(whole, rest, strict=True)]).norm()
+    assert moved <= 0.5 + 1e-6
+    assert level > 1e7 or math.isnan(level) or moved > 0.499
+
+
+def test_a_weight_that_only_real_rows_use_outside_its_layer_is_still_clipped():
+    module = Wired(nn.Linear(3, 2), lambda layer, x: layer(x * (x < 10)) + (x * (x >= 10)) @ layer.weight.T)
+    rows = torch.full((1, 3), 1e4)
+    parts = Clipper(module, two_logits, 1).summed(rows, module(rows).argmin(1))
+    assert torch.cat([each.ravel() for each in parts]).norm() <= 1 + 1e-9
 
 
 def counting(layer, rows):
@@ -468,9 +511,12 @@ def with_buffer():
         (lambda: nn.Linear(3, 2).half(), "precision"),
         (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x - x.mean(0))), "depends on the others"),
         (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x * len(x))), "depends on the others"),
-        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x) + x @ layer.weight.T), "underrates"),
-        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x) + layer(x * x)), "each trainable layer once"),
-        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x[:, None, None])), "three axes at most"),
+        (
+            lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x) + x @ layer.weight.T),
+            "only by calling its own layer",
+        ),
+        (lambda: Wired(nn.Linear(1, 2), lambda layer, x: layer(x.T[..., None]).sum(0)), "first axis"),
+        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x.flip(0)).flip(0)), "in their order"),
         (lambda: Wired(with_buffer(), counting), "stores something"),
     ],
 )

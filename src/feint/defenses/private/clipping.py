@@ -1,123 +1,149 @@
-"""Limiting each row's gradient by Opacus's ghost clipping, and refusing the networks where that would fail."""
+"""Limits each row's gradient. A row's length and its part of the sum come from the same numbers, in float64.
 
-import warnings
-from collections.abc import Callable
+A length that is worked out apart from the sum, as in ghost clipping, can cancel to nothing while the gradient is long.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from opacus.grad_sample import GradSampleModuleFastGradientClipping
+from opacus.grad_sample import GradSampleModule
 from torch import Tensor, nn
 
-from feint.core.errors import FeintError, ModelError, UnsupportedError, first_line
+from feint.core.errors import UnsupportedError
 
 Logits = Callable[[nn.Module, Tensor], Tensor]
 
-_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
-_INSTANCE_NORMS = (nn.InstanceNorm1d, nn.InstanceNorm2d, nn.InstanceNorm3d)
-_TRAINABLE = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.GroupNorm, *_CONVOLUTIONS, *_INSTANCE_NORMS)
-# Settings under which a layer stores or pools what it sees, or Opacus misreads it.
-_HARMLESS = {"track_running_stats": False, "max_norm": None, "scale_grad_by_freq": False, "sparse": False}
+_VALUES_AT_ONCE = 2**22
+
+
+class _Call(NamedTuple):
+    layer: Any
+    inputs: Tensor
+    slopes: Tensor  # of the loss, in the layer's outputs
+
+
+class _Gradients(NamedTuple):
+    """One parameter's, for some rows."""
+
+    squares: Tensor  # by row: the squared length
+    add: Callable[[Tensor, Tensor], Any]  # adds them to a total, each times its row's factor
 
 
 class Clipper:
     """Works on a copy of the network, since hooks and layers may keep rows."""
 
     def __init__(self, module: nn.Module, logits: Logits, clip: float) -> None:
-        self.module, self._logits = deepcopy(module).train(), logits
-        for layer in self.module.modules():
-            if hasattr(layer, "inplace"):
-                layer.inplace = False  # type: ignore[assignment]  # backward hooks forbid it
+        self.module, self._logits, self._clip = deepcopy(module).train(), logits, clip
         self.learning = [each for each in self.module.parameters() if each.requires_grad]
-        self._ghost = GradSampleModuleFastGradientClipping(self.module, loss_reduction="sum", max_grad_norm=clip)
+        self._seen: list[tuple[nn.Module, Tensor, Tensor]] = []
+        for layer in self.module.modules():
+            if _learning(layer):
+                layer.register_forward_hook(self._note, prepend=True)
 
     def summed(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
-        """By parameter: the sum of the rows' gradients, each shortened to `clip` at most."""
-        while len(inputs):
-            losses = self.losses(inputs, targets)
-            if (finite := self.lengths(losses).isfinite()).all():
-                return self.gradients(losses @ self._ghost.get_clipping_coef())
+        """By parameter, in float64: the sum of the rows' gradients, each shortened to `clip` at most."""
+        totals = {each: torch.zeros_like(each, dtype=torch.float64) for each in self.learning}
+        for lengths, gradients in self._in_parts(self.losses(inputs, targets)) if len(inputs) else ():
             # A row that overflows adds nothing, or else it would show as NaN in every weight.
-            inputs, targets = inputs[finite], targets[finite]
-        return [torch.zeros_like(each) for each in self.learning]
+            factors = torch.where(lengths.isfinite(), self._clip / lengths.clamp(min=self._clip), 0)
+            for parameter, each in gradients.items():
+                each.add(totals[parameter], factors)
+        return list(totals.values())
 
     def losses(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        self._ghost.enable_hooks()
-        return nn.functional.cross_entropy(self._logits(self.module, inputs), targets, reduction="none")
+        self._seen = []
+        losses = nn.functional.cross_entropy(self._logits(self.module, inputs), targets, reduction="none")
+        for layer, given, _ in self._seen:
+            if given.shape[:1] != (len(inputs),):
+                raise UnsupportedError(
+                    f"This network cannot be trained privately: its {type(layer).__name__} is not given the batch's "
+                    "rows on the first axis. Keep them there in every trainable layer."
+                )
+        return losses
 
     def lengths(self, losses: Tensor) -> Tensor:
-        self.gradients(losses.sum())
-        self._ghost.disable_hooks()
-        return self._ghost.get_norm_sample()
+        """Of each row's gradient, for the latest `losses`."""
+        return torch.cat([lengths for lengths, _ in self._in_parts(losses)])
 
-    def gradients(self, loss: Tensor) -> list[Tensor]:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Full backward hook is firing")
-            return list(torch.autograd.grad(loss, self.learning, retain_graph=True))
+    def _note(self, layer: nn.Module, given: tuple[Tensor, ...], outputs: Tensor) -> Tensor:
+        """Later layers may write to either tensor, so they get copies."""
+        if outputs.requires_grad:
+            self._seen.append((layer, given[0].detach().clone(), outputs))
+        return outputs.clone()
 
-
-def check_layers(module: nn.Module) -> None:
-    if any(each.requires_grad and each.dtype not in (torch.float32, torch.float64) for each in module.parameters()):
-        raise UnsupportedError("Gradients cannot be clipped reliably at this precision. Call network.float() first.")
-    for name, layer in module.named_modules():
-        which = f"The network's {type(layer).__name__}" + (f" ({name})" if name else "")
-        if isinstance(layer, nn.modules.batchnorm._BatchNorm):
-            raise UnsupportedError(
-                f"{which} mixes the rows of a batch and stores their statistics, so it cannot be private. Replace "
-                "BatchNorm with GroupNorm or LayerNorm."
-            )
-        learns = any(each.requires_grad for each in layer.parameters(recurse=False))
-        if learns and type(layer) not in _TRAINABLE:
-            raise UnsupportedError(
-                f"{which} has weights that Feint cannot train privately. Freeze them, or build it from Linear, Conv, "
-                "Embedding, LayerNorm, GroupNorm and InstanceNorm layers."
-            )
-        padding = {"padding_mode": "zeros"} if learns else {}
-        for setting, harmless in (_HARMLESS | padding).items():
-            if getattr(layer, setting, harmless) != harmless:
-                raise UnsupportedError(f"{which} cannot be private as it is. Set {setting}={harmless!r}.")
+    def _in_parts(self, losses: Tensor) -> Iterator[tuple[Tensor, dict[Tensor, _Gradients]]]:
+        """For a few rows at a time: their gradients' lengths, and the gradients by parameter."""
+        outputs = [each for _, _, each in self._seen]
+        slopes = torch.autograd.grad(losses.sum(), outputs, materialize_grads=True) if outputs else ()
+        uses: dict[Tensor, list[_Call]] = defaultdict(list)
+        for (layer, inputs, _), own in zip(self._seen, slopes, strict=True):
+            for parameter in _learning(layer):
+                uses[parameter].append(_Call(layer, inputs, own))
+        forms = {parameter: _form(parameter, calls) for parameter, calls in uses.items()}
+        held = sum(parameter.numel() for parameter, form in forms.items() if form is _dense)
+        for rows in torch.arange(len(losses), device=losses.device).split(max(_VALUES_AT_ONCE // max(held, 1), 1)):
+            gradients = {
+                parameter: forms[parameter](parameter, [_Call(c.layer, c.inputs[rows], c.slopes[rows]) for c in calls])
+                for parameter, calls in uses.items()
+            }
+            none = losses.new_zeros(len(rows), dtype=torch.float64)
+            yield sum((each.squares for each in gradients.values()), none).sqrt(), gradients
 
 
-def rehearse(module: nn.Module, logits: Logits, shape: tuple[int, ...]) -> None:
-    """Checks on made-up rows what the list of layers cannot show: how `forward` uses them."""
-    try:
-        fault = _fault(Clipper(module, logits, 1), shape)
-    except FeintError:
-        raise
-    except Exception as error:  # the user's module may raise anything
-        raise ModelError(
-            f"A trial of private training on made-up rows raised {type(error).__name__}: {first_line(error)[:200]}. "
-            f"The network must take rows of the shape {shape}, call each trainable layer once with the rows on the "
-            "first axis, give Linear layers three axes at most, and change no layer's output in place."
-        ) from error
-    if fault:
-        raise UnsupportedError(f"This network cannot be trained privately: {fault}.")
+def _learning(layer: nn.Module) -> list[Tensor]:
+    return [each for each in layer.parameters(recurse=False) if each.requires_grad]
 
 
-def _fault(clipper: Clipper, shape: tuple[int, ...]) -> str | None:
-    first: Any = clipper.learning[0]
-    with torch.no_grad():
-        for each in clipper.learning:
-            each.add_(0.01 * torch.randn_like(each))  # a layer of zeros would hide the faults of those before it
-    before = deepcopy(clipper.module.state_dict() | dict(clipper.module.named_buffers()))
-    inputs, targets = (2 * torch.rand(5, *shape)).to(first), torch.arange(5, device=first.device) % 2
-    others = torch.cat([inputs[:1], (2 * torch.rand(4, *shape) ** 4).to(first)])
+def _form(parameter: Tensor, calls: list[_Call]) -> Callable[[Tensor, list[_Call]], _Gradients]:
+    (layer, inputs, _), *others = calls
+    if type(layer) is nn.Linear and parameter is layer.weight and inputs.ndim == 2 and not others:
+        return _outer_products
+    return _looked_up if all(type(each.layer) is nn.Embedding for each in calls) else _dense
 
-    firsts = []
-    for rows in (inputs, others):
-        with torch.random.fork_rng([first.device] if first.is_cuda else []):  # the same dropout both times
-            losses = clipper.losses(rows, targets)
-        claimed = clipper.lengths(losses)
-        true = torch.stack([torch.stack([part.norm() for part in clipper.gradients(each)]).norm() for each in losses])
-        if claimed.shape != true.shape or not (true <= claimed * 1.0001).all():
-            return "Opacus underrates its rows' gradients. Use each weight only by calling its own layer, once"
-        firsts.append(torch.stack([losses[0].detach(), true[0]]))
-    after = clipper.module.state_dict() | dict(clipper.module.named_buffers())
-    if any(not torch.equal(value, after[name]) for name, value in before.items()):
-        return "it stores something of the rows that it sees. Remove any running statistics"
-    with torch.no_grad():
-        clipper.module.eval()
-        alone, together = (clipper.losses(inputs[:count], targets[:count])[0] for count in (1, len(inputs)))
-    if not (torch.allclose(firsts[0], firsts[1], rtol=1e-5, atol=0) and torch.isclose(alone, together, 1e-3, 1e-4)):
-        return "its answer for one row depends on the others in the batch. Remove what mixes them"
-    return None
+
+def _outer_products(parameter: Tensor, calls: list[_Call]) -> _Gradients:
+    """Each is one vector times another, so its length is the product of theirs, and nothing can cancel."""
+    inputs, slopes = calls[0].inputs.double(), calls[0].slopes.double()
+    squares = inputs.square().sum(1) * slopes.square().sum(1)
+    return _Gradients(squares, lambda total, factors: total.addmm_(_finite(slopes).T * factors, _finite(inputs)))
+
+
+def _looked_up(parameter: Tensor, calls: list[_Call]) -> _Gradients:
+    """A row's gradient is zero but for the entries of the embedding that it looked up."""
+    count, keys, parts = len(calls[0].inputs), [], []
+    for layer, inputs, slopes in calls:
+        tokens = inputs.reshape(count, -1)
+        learnt = tokens != (-1 if layer.padding_idx is None else layer.padding_idx)
+        keys.append((tokens + len(parameter) * torch.arange(count, device=tokens.device)[:, None])[learnt])
+        parts.append(slopes.reshape(*tokens.shape, -1)[learnt].double())
+    distinct, which = torch.cat(keys).unique(return_inverse=True)
+    rows, entries = distinct // len(parameter), distinct % len(parameter)
+    values = parts[0].new_zeros(len(distinct), parameter.shape[1]).index_add_(0, which, torch.cat(parts))
+    squares = values.new_zeros(count).index_add_(0, rows, values.square().sum(1))
+    return _Gradients(
+        squares, lambda total, factors: total.index_add_(0, entries, _finite(values) * factors[rows, None])
+    )
+
+
+def _dense(parameter: Tensor, calls: list[_Call]) -> _Gradients:
+    values = torch.stack([_by_row(parameter, each).reshape(len(each.inputs), -1).double() for each in calls]).sum(0)
+    return _Gradients(
+        values.square().sum(1), lambda total, factors: total.add_((factors @ _finite(values)).view(total.shape))
+    )
+
+
+def _by_row(parameter: Tensor, call: _Call) -> Tensor:
+    layer, inputs, slopes = call
+    if type(layer) is nn.Linear and parameter is layer.bias:  # Opacus would work out the weight's too
+        return slopes.reshape(len(slopes), -1, len(parameter)).sum(1)
+    if type(layer) is nn.Embedding and layer.padding_idx is not None:
+        slopes = slopes * (inputs != layer.padding_idx)[..., None]
+    return GradSampleModule.GRAD_SAMPLERS[type(layer)](layer, [inputs], slopes)[parameter]
+
+
+def _finite(values: Tensor) -> Tensor:
+    """A factor of 0 would not remove NaN or an infinity."""
+    return values.nan_to_num(0, 0, 0)

@@ -22,6 +22,7 @@ class Laplace:
     epsilon: float
     sensitivity: float
     delta: ClassVar[float] = 0.0
+    norm: ClassVar[str] = "l1"
     card = private_card("laplace-mechanism", "Adds Laplace noise to numbers.", "Dwork, McSherry, Nissim and Smith 2006")
 
     def __post_init__(self) -> None:
@@ -42,6 +43,7 @@ class Gaussian:
     epsilon: float
     delta: float
     sensitivity: float
+    norm: ClassVar[str] = "l2"
     card = private_card(
         "gaussian-mechanism", "Adds the least Gaussian noise that gives epsilon and delta.", "Balle and Wang 2018"
     )
@@ -66,6 +68,7 @@ class Exponential:
     epsilon: float
     sensitivity: float
     delta: ClassVar[float] = 0.0
+    norm: ClassVar[str] = "linf"
     card = private_card(
         "exponential-mechanism", "Picks an option, with better odds for a higher utility.", "McSherry and Talwar 2007"
     )
@@ -102,6 +105,12 @@ def _numbers(values: Any) -> np.ndarray:
     except (TypeError, ValueError):
         raise DataError("A mechanism takes a number or an array of numbers.") from None
     check_finite("the values", numbers)
+    # Rounding could move two neighbours further apart than the sensitivity.
+    if (large := np.abs(numbers) >= 2**53).any() and any(
+        int(given) != int(rounded)
+        for given, rounded in zip(np.asarray(values, object)[large], numbers[large], strict=True)
+    ):
+        raise DataError("The values hold a whole number too large for a float. Subtract a public constant first.")
     return numbers
 
 

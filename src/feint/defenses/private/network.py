@@ -75,7 +75,8 @@ class PrivateNetwork(TorchRecipe):
         require("opacus", "opacus", "PrivateNetwork")
         import torch
 
-        from feint.defenses.private.clipping import Clipper, check_layers, rehearse
+        from feint.defenses.private.clipping import Clipper
+        from feint.defenses.private.network_checks import check_layers, rehearse
 
         check_finite("X", rows := dense_rows(X))
         labels = class_positions(y, len(rows), classes)
@@ -104,7 +105,7 @@ class PrivateNetwork(TorchRecipe):
                 sums = clipper.summed(inputs[chosen], targets[chosen])
                 for parameter, total in zip(clipper.learning, sums, strict=True):
                     # The divisor is the expected size of a batch, since the true one is a secret.
-                    parameter.grad = _noisy(total, noise * clip).div_(share * len(rows))
+                    parameter.grad = _noisy(total, noise * clip).div_(share * len(rows)).to(parameter)
                 optimizer.step()
             for kept, trained in zip(released, clipper.learning, strict=True):
                 kept.detach().copy_(trained.detach())
@@ -126,4 +127,4 @@ def _noisy(total: "Tensor", deviation: float) -> "Tensor":
     import torch
 
     noise = torch.from_numpy(uniform(total.numel())).mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2) * deviation)
-    return noise.view(total.shape).add_(total.cpu()).to(total)
+    return noise.view(total.shape).add_(total.cpu())
