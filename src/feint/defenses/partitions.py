@@ -13,6 +13,7 @@ from feint.core.errors import UnsupportedError
 from feint.core.table import Table
 from feint.core.validation import whole_number, worker_count
 from feint.core.workers import spread
+from feint.models.private_parts import refuse_private
 from feint.models.recipe import reseeded, unfitted_copy, why_no_recipe
 from feint.poisoning.intake import Course
 from feint.poisoning.learner import Fitted, Learner
@@ -48,6 +49,11 @@ class PartitionAggregation(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def fit(self, X: Any, y: Any) -> Self:
         if reason := why_no_recipe(self.estimator):
             raise UnsupportedError(reason)
+        refuse_private(
+            self.estimator,
+            "Partition aggregation deals the rows by their values, and trains one voter twice",
+            "Give it a learner that is not private.",
+        )
         partitions, seed = (
             whole_number("partitions", self.partitions, least=1),
             whole_number("random_state", self.random_state, least=0),

@@ -20,6 +20,7 @@ from feint.defenses.method import Method, Task
 from feint.defenses.result import HardeningResult
 from feint.defenses.serving import carried_over, differs_from_its_recipe
 from feint.models.media import refuse_other_media
+from feint.models.private_parts import refuse_private
 from feint.models.recipe import learner_of, retrained
 
 _ROWS, _QUERIES = 1000, 500
@@ -74,11 +75,9 @@ def harden(
             f"max_loss is a share, so it must be at most 1. For {max_loss:g} points, write {max_loss / 100:g}."
         )
     refuse_other_media(model)
-    if isinstance(getattr(learner_of(model), "neighbours", None), str):
-        raise UnsupportedError(
-            "Hardening copies rows and edits weights, so a private model would keep its epsilon in name only. "
-            "Harden a learner that is not private."
-        )
+    refuse_private(
+        model, "Hardening copies rows, edits weights and tunes a threshold", "Harden a learner that is not private."
+    )
     methods, threat, stage = choose(method), _with_budget(threat, X, budget), progress or (lambda name, rows: None)
     seed, rows = whole_number("seed", seed, least=0), whole_number("rows", rows, least=1)
 

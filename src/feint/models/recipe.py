@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from feint.core.containers import plain_container
 from feint.core.errors import ModelError, UnsupportedError, first_line
+from feint.models.private_parts import remove_budgets
 
 _SEEDS = {"random_state", "random_seed", "seed"}
 
@@ -117,21 +118,21 @@ def reseeded(model: Any, seed_for: Callable[[str], int]) -> Any:
 
 
 def uncharged(model: Any) -> Any:
-    """For fits that are thrown away, and so must not spend a private learner's budget."""
-    budgets = [name for name, value in model.get_params().items() if hasattr(value, "remaining")]
-    return cloned(model).set_params(**dict.fromkeys(budgets)) if budgets else model
+    """A fresh copy for Feint's own fits, which must not spend a private learner's budget."""
+    remove_budgets(copy := cloned(model))
+    return copy
 
 
 def as_rival(model: Any, seed: int) -> Any:
     """The recipe as an attacker has it: with their own seeds, and their own keys in place of the secret ones."""
-    learner = reseeded(uncharged(unfitted_copy(model, seed)), lambda name: zlib.crc32(f"{seed} {name}".encode()) // 2)
+    learner = reseeded(unfitted_copy(model, seed), lambda name: zlib.crc32(f"{seed} {name}".encode()) // 2)
     keys = {name: key.guess(f"{seed} {name}") for name, key in learner.get_params().items() if hasattr(key, "guess")}
     return learner.set_params(**keys) if keys else learner
 
 
 def unfitted_copy(model: Any, seed: int) -> Any:
-    """Random choices that the user left open are seeded, and early stopping is replaced by where it stopped."""
-    copy, learner = cloned(model), learner_of(model)
+    """Open random choices are seeded, early stopping is replaced by where it stopped, and no budget is charged."""
+    copy, learner = uncharged(model), learner_of(model)
     settings = copy.get_params()
     copy.set_params(**{key: seed for key, value in settings.items() if key.endswith("random_state") and value is None})
     for splitter in settings.values():

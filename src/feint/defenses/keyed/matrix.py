@@ -11,6 +11,7 @@ from feint.core.game import solve_game
 from feint.defenses.keyed.base import Keyed
 from feint.defenses.keyed.rehearsal import Rehearsal
 from feint.defenses.keyed.training import listed, share, train
+from feint.models.private_parts import refuse_private
 
 _MIXES = ("maximin", "uniform")
 
@@ -70,6 +71,7 @@ class ModelMatrix(Keyed):
         elif self.mix == "uniform":
             weights = np.ones(len(learners))
         elif self.mix == "maximin":
+            refuse_private(learners, "mix='maximin' is chosen by scores on the rows", "Give mix='uniform', or weights.")
             rehearsal = Rehearsal.within(X, y, fit_params, self.positive, self.repeats, draws.of("rehearsal"))
             game = solve_game(rehearsal.matrix(self.estimators, rows))
             weights = game.defender_mix

@@ -12,6 +12,7 @@ from feint.core.validation import number
 from feint.defenses.keyed.base import Keyed
 from feint.defenses.keyed.rehearsal import SIZES, Rehearsal
 from feint.defenses.keyed.training import share, train
+from feint.models.private_parts import refuse_private
 
 
 class PinnedSize(Keyed):
@@ -65,6 +66,7 @@ class PinnedSize(Keyed):
         if not isinstance(self.size, str):
             self.size_, self.table_ = share("size", self.size), None
         elif self.size == "auto":
+            refuse_private(self.estimator, "size='auto' is chosen by scores on the rows", "Give size as a share.")
             max_loss = number("max_loss", self.max_loss, least=0, error=FeintError)
             rehearsal = Rehearsal.within(X, y, fit_params, self.positive, self.repeats, draws.of("rehearsal"))
             self.table_ = table = rehearsal.sizes(self.estimator, self.sizes)

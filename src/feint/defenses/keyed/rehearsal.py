@@ -14,6 +14,7 @@ from feint.core.key import draws_from
 from feint.core.labels import position_of, positive_among
 from feint.core.validation import whole_number
 from feint.defenses.keyed.training import named, rows_of, share, take, train
+from feint.models.recipe import uncharged
 
 SIZES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _HELD_OUT = 1 / 3
@@ -128,7 +129,7 @@ class Rehearsal:
     def _scores(self, learner: Any, rows: float, *labels: str | int) -> list[np.ndarray]:
         """Of the held-out rows, by repeat."""
         models = (
-            train(learner, self.X, self.y, self.draws.of(*labels, repeat), self.fit_params, rows)
+            train(uncharged(learner), self.X, self.y, self.draws.of(*labels, repeat), self.fit_params, rows)
             for repeat in range(self.repeats)
         )
         return [_suspicion(model, self.X_test, self.column) for model in models]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from feint.core.extras import require
-from feint.models.recipe import is_module, learner_of, reseeded, uncharged, unfitted_copy
+from feint.models.recipe import is_module, learner_of, reseeded, unfitted_copy
 from feint.models.torch_recipe import TorchRecipe
 from feint.poisoning.learner import Fitted, Learner
 from feint.poisoning.rows import Rows
@@ -14,7 +14,7 @@ from feint.privacy.epsilon.terms import Terms
 
 def prepared(learner: Learner, terms: Terms) -> tuple[Learner, list[str]]:
     """The recipe that every run starts from, and notes on how the runs differ from the user's own."""
-    recipe, notes = uncharged(unfitted_copy(learner.recipe, 0)), []
+    recipe, notes = unfitted_copy(learner.recipe, 0), []
     settings = learner.recipe.get_params()
     if any(value is not None for name, value in settings.items() if name.endswith("random_state")):
         notes.append("Each run got a new random_state. The noise of a model whose seed is known protects nothing.")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from feint.privacy.epsilon.distinguisher import distinguish
 from feint.privacy.epsilon.terms import Evidence, Terms
 
 _RUNS = 10_000
+_ORDERS = {"l1": 1.0, "l2": 2.0, "linf": np.inf}
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,31 @@ def _check_neighbours(mechanism: Any, first: Any, second: Any) -> None:
         one, other = (np.asarray(each, dtype=np.float64) for each in (first, second))
     except (TypeError, ValueError):
         return
-    if one.shape != other.shape:
-        return
     if np.array_equal(one, other):
         raise DataError("The two inputs are equal, so no mechanism could fail. Give two that differ by one person.")
-    sensitivity = getattr(mechanism, "sensitivity", None)
-    if isinstance(sensitivity, int | float) and (gap := np.abs(one - other).max()) > sensitivity * (1 + 1e-9):
+    while isinstance(mechanism, partial):
+        mechanism = mechanism.func
+    sensitivity, norm = getattr(mechanism, "sensitivity", None), getattr(mechanism, "norm", None)
+    if not isinstance(sensitivity, Real):
+        return
+    is_stated = isinstance(norm, str) and norm in _ORDERS
+    if one.shape != other.shape:
+        if is_stated:
+            raise DataError(
+                f"The inputs have the shapes {one.shape} and {other.shape}, which the output gives away, so they are "
+                "not neighbours. Give two of one shape."
+            )
+        return
+    gaps = {name: np.linalg.norm((one - other).ravel(), order) for name, order in _ORDERS.items()}
+    over = [name for name, gap in gaps.items() if gap > float(sensitivity) * (1 + 1e-9)]
+    # No norm is shorter than linf, and none longer than l1.
+    if (norm := norm if is_stated else "linf") in over:
         raise DataError(
-            f"The inputs differ by {gap:g}, which is over the mechanism's sensitivity of {sensitivity:g}, so they are "
-            "not neighbours. Give closer ones."
+            f"The inputs differ by {gaps[norm]:g} in the {norm} norm, which is over the mechanism's sensitivity of "
+            f"{sensitivity:g}, so they are not neighbours. Give closer ones."
+        )
+    if over and not is_stated:
+        raise DataError(
+            f"The inputs differ by {gaps['l1']:g} in the l1 norm, and the mechanism does not say which norm its "
+            f"sensitivity of {sensitivity:g} is in. Give closer ones, or set its `norm` to 'l1', 'l2' or 'linf'."
         )
