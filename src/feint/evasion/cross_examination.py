@@ -27,7 +27,7 @@ class Effort:
     turns: int  # of the query attack, each of two calls to the model
 
 
-BRIEF = Effort(swept_rows=8, values=80_000, queried_rows=2, turns=2)
+BRIEF = Effort(swept_rows=4, values=60_000, queried_rows=2, turns=1)
 THOROUGH = Effort(swept_rows=48, values=600_000, queried_rows=8, turns=4)
 
 
