@@ -31,9 +31,19 @@ def with_served_trees(model: Any, trees: str | None, source: Any) -> Any:
             f"{int(best) + 1} rounds, and Booster.predict all {rounds}. Add --trees best for the one, or --trees all "
             'for the other (in a game, trees = "best" or "all").'
         )
-    served = model[: int(best) + 1] if trees == "best" else model.copy()
+    served = _first_rounds(model, int(best) + 1) if trees == "best" else model.copy()
     served.set_attr(best_iteration=None, best_score=None)  # so that a file saved from it is in no doubt
     return served
+
+
+def _first_rounds(booster: Any, rounds: int) -> Any:
+    """A slice by itself forgets the categories' names, and would take each column's codes for those of training."""
+    part = booster[:rounds]
+    whole, stored = (json.loads(each.save_raw("json")) for each in (booster, part))
+    source, target = (each["learner"]["gradient_booster"] for each in (whole, stored))
+    target.get("gbtree", target)["model"]["cats"] = source.get("gbtree", source)["model"]["cats"]
+    part.load_model(bytearray(json.dumps(stored, ensure_ascii=False).encode()))
+    return part
 
 
 def _is_linear(booster: Any) -> bool:

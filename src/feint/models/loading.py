@@ -7,60 +7,21 @@ from functools import partial, reduce
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import ZipFile
 
-from feint.core.errors import FeintError, ModelError, first_line, listing
+from feint.core.errors import DataError, FeintError, ModelError, first_line
 from feint.core.extras import require
+from feint.core.reading.expansion import MOST_BYTES, check_archive
 from feint.models.early_stopping import with_served_trees
+from feint.models.integrity.catboost import check_catboost
+from feint.models.integrity.lightgbm import check_lightgbm
+from feint.models.integrity.onnx import check_onnx
+from feint.models.integrity.trees import Damaged
+from feint.models.integrity.xgboost import check_xgboost
+from feint.models.parts import parts_of
 
 if TYPE_CHECKING:
     from feint.models.served import Endpoint
-
-MOST_BYTES = 4 * 2**30
-
-# Types of the supported libraries that skops does not trust by itself.
-_TRUSTED = {
-    "catboost.core.CatBoostClassifier",
-    "collections.OrderedDict",
-    "feint.defenses.inexact_matching.InexactMatching",
-    "feint.defenses.private.budget.PrivacyBudget",
-    "feint.defenses.private.objective.PrivateHuberSVM",
-    "feint.defenses.private.objective.PrivateLogisticRegression",
-    "feint.defenses.private.svm.PrivateSVM",
-    "imblearn.pipeline.Pipeline",
-    "lightgbm.basic.Booster",
-    "lightgbm.sklearn.LGBMClassifier",
-    "numpy.dtype",
-    "sklearn._loss.link.Interval",
-    "sklearn._loss.link.LogitLink",
-    "sklearn._loss.link.MultinomialLogit",
-    "sklearn._loss.loss.HalfBinomialLoss",
-    "sklearn._loss.loss.HalfMultinomialLoss",
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.calibration._TemperatureScaling",
-    "sklearn.compose._column_transformer._RemainderColsList",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._scorer._CurveScorer",
-    "sklearn.metrics._scorer._PassthroughScorer",
-    "sklearn.metrics._scorer._Scorer",
-    "sklearn.tree._tree.Tree",
-    "xgboost.core.Booster",
-    "xgboost.sklearn.XGBClassifier",
-    "xgboost.sklearn.XGBRFClassifier",
-}
-# Splitters, scores, samplers and distributions, which searches and selectors keep from their training.
-_TRUSTED_KINDS = re.compile(
-    r"sklearn\.model_selection\._split\.[A-Z]\w*(Fold|Split|Out)"
-    r"|sklearn\.metrics\._(classification|ranking)\.[a-z]\w*_(score|loss)"
-    r"|sklearn\.feature_selection\.\w+\.(f_classif|chi2|mutual_info_classif)"
-    r"|sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest"
-    r"|sklearn\.neighbors\._(kd|ball)_tree\.(KD|Ball)Tree|sklearn\.metrics\._dist_metrics\.\w+Distance64"
-    r"|imblearn\.(over|under)_sampling\.[\w.]+\.(\w*SMOTE\w*|ADASYN|Random(Over|Under)Sampler|TomekLinks|NearMiss)"
-    r"|scipy\.stats\._distn_infrastructure\.rv_(continuous|discrete)_frozen"
-    r"|scipy\.stats\._(continuous|discrete)_distns\.\w+_gen"
-)
 
 
 def is_url(source: str) -> bool:
@@ -89,10 +50,16 @@ def load_as_stored(source: "str | Endpoint", trust: bool = False) -> Any:
         raise ModelError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB. Audit a smaller model.")
     try:
         return _load_file(path, trust)
+    except DataError as error:
+        raise ModelError(f"{path}: {error}") from None
     except FeintError:
         raise
+    except Damaged as error:
+        raise ModelError(f"{path} is damaged: {error}. Save the model again.") from None
+    except RecursionError:
+        raise ModelError(f"{path} nests too deeply to be a model. Save the model again.") from None
     except (Exception, SystemExit) as error:  # each library has its own errors for a damaged file
-        reason = first_line(error)
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise ModelError(
             f"Cannot load {path}: {reason[:300]}. Check that it is whole, and that its library is installed."
         ) from error
@@ -100,42 +67,54 @@ def load_as_stored(source: "str | Endpoint", trust: bool = False) -> Any:
 
 def _load_file(path: Path, trust: bool) -> Any:
     with path.open("rb") as file:
-        head = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip(b" \r\n\t")
+        head = _stripped(file.read(4096))
     if head.startswith((b"tree\n", b"tree\r\n")):
-        text = path.read_text(encoding="utf-8-sig")
-        # LightGBM aborts the whole process on a tree that is cut short.
-        if "\nend of trees" not in text:
-            raise ModelError(f"{path} is cut short. Save the model again.")
-        text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
-        return require("lightgbm", "lightgbm", "This model").Booster(model_str=text.lstrip())
+        # With the sizes, LightGBM aborts the whole process on any fault in a tree.
+        check_lightgbm(text := re.sub(r"\ntree_sizes=.*", "", path.read_text(encoding="utf-8-sig")).lstrip())
+        return require("lightgbm", "lightgbm", "This model").Booster(model_str=text)
     if head.startswith(b"CBM1") or (head.startswith(b"{") and b'"features_info"' in head):
+        if head.startswith(b"{"):
+            check_catboost(_stripped(path.read_bytes()))
         model = require("catboost", "catboost", "This model").CatBoostClassifier()
-        return model.load_model(str(path), format="cbm" if head.startswith(b"CBM1") else "json")
+        return _checked(model.load_model(str(path), format="cbm" if head.startswith(b"CBM1") else "json"), path, trust)
     if head.startswith(b"{"):
-        content = bytearray(path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip(b" \r\n\t"))
-        if b"learner" in content:
-            return require("xgboost", "xgboost", "This model").Booster(model_file=content)
-    elif (head.startswith(b"PK") and b"data.pkl" in head) or path.suffix.lower() in (".pt", ".pth"):
-        return _load_torch(path, trust)
+        if b"learner" in (content := _stripped(path.read_bytes())):
+            check_xgboost(content)
+            return require("xgboost", "xgboost", "This model").Booster(model_file=bytearray(content))
     elif head.startswith(b"PK"):
-        return _load_skops(path, trust)
+        check_archive(path)
+        with ZipFile(path) as archive:
+            names = {name.rpartition("/")[2] for name in archive.namelist()}
+        if names & {"archive_format", "serialized_exported_program.json"}:
+            return _load_exported(path, trust)
+        if "data.pkl" in names:
+            return _load_torch(path, trust)
+        if "schema.json" in names:
+            return _load_skops(path, trust)
+    elif path.suffix.lower() in (".pt", ".pth"):
+        return _load_torch(path, trust)
     elif path.suffix.lower() == ".onnx":
-        return require("onnx", "onnx", "This model").load(path)
+        check_onnx(proto := require("onnx", "onnx", "This model").load(path))
+        return proto
     elif head.startswith(b"\x80") or {".pkl", ".pickle", ".joblib", ".sav", ".z", ".gz", ".bz2", ".xz", ".lzma"} & {
         *map(str.lower, path.suffixes)
     }:
         _check_trust(path, trust)
-        return _with_local_modules(lambda: importlib.import_module("joblib").load(path))
+        return _checked(_with_local_modules(lambda: importlib.import_module("joblib").load(path)), path, trust)
     raise ModelError(
         f"{path} is no model file that Feint knows. Give XGBoost's JSON or UBJ, LightGBM's text, CatBoost's own "
         "file, ONNX, skops, a PyTorch module, a pickle, or module:object. The model comes before the data."
     )
 
 
-def _check_trust(path: Path, trust: bool) -> None:
+def _stripped(content: bytes) -> bytes:
+    return content.removeprefix(b"\xef\xbb\xbf").lstrip(b" \r\n\t")
+
+
+def _check_trust(path: Path, trust: bool, kind: str = "a pickle") -> None:
     if not trust:
         raise ModelError(
-            f"{path} is a pickle, which can run any code as it loads. If you made it or trust whoever did, "
+            f"{path} is {kind}, so it can run any code as it loads. If you made it or trust whoever did, "
             "add --trust. Otherwise ask for the library's own model file, or an ONNX or skops file."
         )
 
@@ -152,19 +131,35 @@ def _load_torch(path: Path, trust: bool) -> Any:
     return model
 
 
-def _load_skops(path: Path, trust: bool) -> Any:
-    import skops.io
-
-    unknown = skops.io.get_untrusted_types(file=path)
-    if not trust and (
-        foreign := [name for name in unknown if name not in _TRUSTED and not _TRUSTED_KINDS.fullmatch(name)]
-    ):
+def _load_exported(path: Path, trust: bool) -> Any:
+    _check_trust(path, trust, "from torch.export, and holds pickles")
+    torch = require("torch", "torch", "This model")
+    with path.open("rb") as file:  # by its path, it would have to be named .pt2
+        program = torch.export.load(file)
+    inputs = [node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
+    if len(inputs) != 1 or isinstance(inputs[0].meta["val"].shape[0], int):
         raise ModelError(
-            f"{path} holds types that could run code as they load: {listing(foreign)}. If you made it or trust "
-            "whoever did, add --trust."
+            f"{path} is from torch.export, and must take one tensor with any number of rows. Export it with "
+            'dynamic_shapes=({0: torch.export.Dim("rows")},).'
         )
-    load = partial(skops.io.load, path, trusted=unknown)
-    return _with_local_modules(load) if trust else load()
+    return program.module()
+
+
+def _load_skops(path: Path, trust: bool) -> Any:
+    from feint.models.skops_files import load_skops
+
+    load = partial(load_skops, path, trust)
+    return _checked(_with_local_modules(load) if trust else load(), path, trust)
+
+
+def _checked(model: Any, path: Path, trust: bool) -> Any:
+    """For a model that holds estimators, and so may be trained again."""
+    from feint.models.integrity.sklearn import check_sklearn
+    from feint.models.outward import confine
+
+    check_sklearn(parts := list(parts_of(model)))
+    confine(parts, path, trust)
+    return model
 
 
 def _import(source: str) -> Any:
