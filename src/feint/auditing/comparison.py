@@ -10,7 +10,7 @@ import pandas as pd
 from feint.auditing.result import AuditResult, load
 from feint.auditing.summary import flatten
 from feint.core.errors import DataError
-from feint.core.record import Record
+from feint.core.record import Flaw, Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,11 +24,13 @@ class Comparison:
     """Attributes:
     table: By summary key, its value in the baseline and in the candidate, and the change.
     newly_at_risk: The rows that were proved safe and no longer are, if both runs are of the same data.
+    flaws: For the baseline and for the candidate, the faults in its inputs that let no gate pass.
     """
 
     table: pd.DataFrame
     newly_at_risk: list[int] | None
     notes: list[str]
+    flaws: dict[str, list[Flaw]]
 
     @property
     def figures(self) -> dict[str, float]:
@@ -77,18 +79,20 @@ def compare(baseline: AuditResult | str | PathLike[str], candidate: AuditResult 
     notes = [f"Only one run has the section on {name}." for name in sorted(old.summary.keys() ^ new.summary.keys())]
     if old.effort != new.effort:
         notes.append(f"The efforts differ, {old.effort} and {new.effort}, and more effort finds more.")
+    flaws = {"baseline": old.flaws, "candidate": new.flaws}
+    notes += [f"In the {run}: {flaw.why}" for run, own in flaws.items() for flaw in own]
     if not (old.evasion and new.evasion):
-        return Comparison(table, None, notes)
+        return Comparison(table, None, notes, flaws)
     before, after = old.evasion.rows, new.evasion.rows
     same_rows = old.hashes["X"] == new.hashes["X"] and before.row == after.row and old.threat["budget"] is not None
     if not same_rows:
-        return Comparison(table, None, notes)
+        return Comparison(table, None, notes, flaws)
     lost = (np.array(before.at_budget) == "proved_safe") & (np.array(after.at_budget) != "proved_safe")
-    return Comparison(table, np.array(after.row)[lost].tolist(), notes)
+    return Comparison(table, np.array(after.row)[lost].tolist(), notes, flaws)
 
 
 def _threat_difference(old: Record, new: Record) -> str | None:
-    for key in ("norm", "budget", "access", "rules", "default"):
+    for key in ("norm", "budget", "access", "rules"):
         if old.threat[key] != new.threat[key]:
             return f"{key} is {old.threat[key]!r} in one and {new.threat[key]!r} in the other"
     if (old.medium, old.threat.get("words")) != (new.medium, new.threat.get("words")):
@@ -99,7 +103,13 @@ def _threat_difference(old: Record, new: Record) -> str | None:
         for key in ("fraction", "largest_fraction", "retuned", "tolerance"):
             if old.summary["poisoning"][key] != new.summary["poisoning"][key]:
                 return f"poisoning.{key} differs"
+    if old.threat_has_valid != new.threat_has_valid:
+        return "only one has a `valid` condition"
+    if old.threat_checksum is not None or new.threat_checksum is not None:
+        return "the features differ" if old.features_checksum() != new.features_checksum() else None
+    if old.threat["default"] != new.threat["default"]:
+        return f"default is {old.threat['default']!r} in one and {new.threat['default']!r} in the other"
     for name in sorted(old.threat["features"].keys() | new.threat["features"].keys()):
         if old.threat["features"].get(name) != new.threat["features"].get(name):
             return f"feature {name!r} differs"
-    return "only one has a `valid` condition" if old.threat_has_valid != new.threat_has_valid else None
+    return None

@@ -87,7 +87,7 @@ def evasion_section(subject: Subject, goal: Goal, suspicion: np.ndarray | None, 
     evidence, ends = Evidence(job), (found.missed, found.lower, found.upper)
     at_budget = None if budget is None else outcomes_at(*ends, budget)
     bounds = Bounds(statuses(*ends, job.threat.budget), found.lower, found.upper, at_budget)
-    summary = summarise(bounds, false_alarms, budget, gain, plan.groups, plan.weights) | afr_figures
+    summary = summarise(bounds, false_alarms, budget, gain, plan.groups, plan.weights, subject) | afr_figures
     index, is_sample = source.index[malicious] if job.table.is_frame else None, len(kept) < len(malicious)
     part = Evasion(
         rows=rows_part(index, bounds, malicious, found.queries_used, found.methods),

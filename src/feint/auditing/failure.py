@@ -8,7 +8,8 @@ from feint.auditing.replica import train_replica
 from feint.auditing.subject import Subject
 from feint.core.afr import AfrCurve, afr_curve
 from feint.core.errors import FeintError
-from feint.core.metrics import share_interval
+from feint.core.masking import own_words
+from feint.core.metrics import independent_rows, share_interval
 from feint.core.record import FailureCurve, NotRun
 from feint.evasion.goal import Goal
 from feint.report.wording import counted
@@ -41,20 +42,22 @@ def failure_curve(
             replica = train_replica(detector, train, classes, subject.seed)
             scores = np.nan_to_num([suspicion, goal.suspicion(replica.scores(detector.inputs(subject.source)))])
         except FeintError as error:
-            why = str(error)
+            why = own_words(error)
         else:
-            return _findings(classes.malicious, scores[0], scores[1], *rates)
+            return _findings(classes.malicious, subject.copies, scores[0], scores[1], *rates)
     not_run.append(NotRun(what="The adversarial failure curve", why=why))
     return None, {}
 
 
 def _findings(
-    malicious: np.ndarray, own: np.ndarray, replica: np.ndarray, fpr: float, recall: float
+    malicious: np.ndarray, copies: np.ndarray, own: np.ndarray, replica: np.ndarray, fpr: float, recall: float
 ) -> tuple[FailureCurve, dict[str, Any]]:
     curve = afr_curve(malicious, own, replica, "fpr")
     point = int(np.argmin(np.abs(curve.fpr - fpr) + np.abs(curve.tpr - recall)))
     sent, rate = int(curve.sent[point]), float(curve.afr[point])
-    low, high = share_interval(rate, sent) if sent else (0.0, 1.0)
+    # The attacker sends the rows that the replica suspects least.
+    sent_copies = copies[malicious][np.argsort(replica[malicious], kind="stable")[:sent]]
+    low, high = share_interval(rate, independent_rows(sent_copies)) if sent else (0.0, 1.0)
     figures = {"afr": rate, "afr_ci_low": low, "afr_ci_high": high, "afr_rows": sent}
     figures |= {"afr_auc": curve.auc, "afr_auc_copy": curve.copy_auc, "roc_auc": curve.roc_auc}
     notes = curve.notes + _doubts(curve, sent, afr_curve(malicious, replica, replica).roc_auc)

@@ -14,6 +14,7 @@ from feint.auditing.result import AuditResult
 from feint.auditing.run import audit
 from feint.auditing.text_files import holds_texts, read_texts, reads_texts
 from feint.auditing.text_section import texts_of
+from feint.auditing.validity import threat_file_flaws
 from feint.core.errors import DataError
 from feint.core.reading import Dialect, read_labelled
 from feint.core.spelling import match
@@ -61,8 +62,12 @@ class Inputs:
         sides: Sequence[str | None],
         trust: bool,
         trees: str | None,
+        on_columns: Callable[[Iterable[Any]], Any] = lambda names: None,
     ) -> Self:
-        """`sides` are columns that describe the rows, and are not a text model's input."""
+        """`sides` are columns that describe the rows, and are not a text model's input.
+
+        `on_columns` is told the names of the model's inputs, as soon as they are known.
+        """
         threat = Threat.from_file(threat_file) if threat_file else None
         loaded, others = load_model(model, trust, trees), [*ignore, *(each for each in sides if each and each != label)]
         if bool(threat and threat.words.to_dict()) or reads_texts(loaded, data, label, dialect, others):
@@ -72,7 +77,9 @@ class Inputs:
                 training = read_texts(train, "" if train.is_dir() else label, dialect, [] if train.is_dir() else others)
             return cls(loaded, detector, rows, training, threat, True)
         detector = as_detector(loaded)
+        on_columns(detector.names or ())
         rows = read_for(detector, data, label, dialect, ignore, threat)
+        on_columns(rows.inputs)
         training = read_for(detector, train, label, dialect, ignore, threat) if train else None
         return cls(detector, detector, rows, training, threat and fit_threat(threat, rows), False)
 
@@ -109,10 +116,11 @@ def audit_files(
     by: str | None,
     weight: str | None,
     announce: Callable[[str], Any] = lambda plan: None,
+    on_columns: Callable[[Iterable[Any]], Any] = lambda names: None,
     **settings: Any,
 ) -> AuditResult:
     """`feint.audit`, with files and typed text in place of objects. For a URL, the queries are announced first."""
-    given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, (by, weight), trust, trees)
+    given = Inputs.read(model, data, label, dialect, threat_file, train, ignore, (by, weight), trust, trees, on_columns)
     rows, name = given.rows, given.detector.name
     threat = given.threat if given.threat or given.is_text else Threat.infer(rows.X)
     if not isinstance(model, str):
@@ -135,10 +143,12 @@ def audit_files(
         **settings,
     )
     shown = name if name in model else f"{Path(model).name} ({name})"
-    notes = result.record.notes + rows.notes
+    flaws = threat_file_flaws(threat_file) if threat_file else []
+    notes = [flaw.why for flaw in flaws] + result.record.notes + rows.notes
     if threat and not given.is_text and (result.record.evasion or result.record.poisoning):
         notes += assumed_steps(threat, rows)
     names: dict[str, Any] = {"model": shown, "data": data.name, "threat_inferred": threat_file is None, "notes": notes}
+    names["flaws"] = flaws + result.record.flaws
     typed = {"model": model, "data": data, "label": label, "threat": threat_file, "train": train}
     classes = {"positive": positive, "benign": benign, "model-class": model_class, "trees": trees}
     reading = [*(("ignore", name) for name in ignore), *(("missing", mark) for mark in dialect.missing)]

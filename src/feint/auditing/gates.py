@@ -3,10 +3,14 @@
 import math
 import operator
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from feint.core.errors import FeintError, suggestion
+
+if TYPE_CHECKING:
+    from feint.core.record import Flaw
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -48,6 +52,7 @@ _NEEDS = {
     **dict.fromkeys(["evaded", "proved_safe", "open", "at_risk", "success_rate", "budget"], "a budget (--budget)"),
     **dict.fromkeys(["utility", "utility_upper", "gain"], "a budget or a gain (--budget, --gain)"),
     **dict.fromkeys(["median_cost", "median_cost_lower", "min_cost", "min_cost_lower"], "a row that the model catches"),
+    "exact": "a row that the model catches",
     **dict.fromkeys(_OF_A_REPLICA, "the training data (--train), and a model that holds its recipe"),
     **dict.fromkeys(["false_positive_rate", "added_false_positive_rate"], "benign rows"),
     "tpr_at_1pct": "at least 100 distinct audited rows that are not training rows",
@@ -92,15 +97,23 @@ class Gate:
 
     def holds(self, figures: dict[str, float]) -> bool:
         """A figure that is absent is an error, so that no gate passes for want of one."""
+        figures = {key: value for key, value in figures.items() if not math.isnan(value)}
         if self.key not in figures:
             lacking = self.measure in _NEEDS and f"{self.section}.{self.measure}" not in figures
             hint = f"It needs {_NEEDS[self.measure]}." if lacking else suggestion(self.key, figures)
             if figures and not any(key.startswith(f"{self.section}.") for key in figures):
                 hint = f"The section on {self.section} did not run. To be told why, add --only {self.section}."
             raise FeintError(f"The condition {self.text!r} cannot be checked: this run has no {self.key}. {hint}")
-        tried = figures.get("poisoning.largest_fraction", 1)
-        if self.key == "poisoning.breaking_fraction" and tried < self.limit < figures[self.key] == math.inf:
+        tried = figures.get(self.key.replace("breaking_fraction", "largest_fraction"), 1)
+        if self.measure == "breaking_fraction" and tried < self.limit < figures[self.key] == math.inf:
             raise FeintError(
                 f"The condition {self.text!r} cannot be checked: only up to {tried:g} was tried. Add a --fraction."
             )
         return _COMPARISONS[self.comparison](figures[self.key], self.limit)
+
+    def refuse_flawed(self, flaws: Sequence["Flaw"], baseline: Sequence["Flaw"] = ()) -> None:
+        """A condition that does not hold passes only on sound runs. `baseline` has the flaws of a comparison's."""
+        read = {"baseline": baseline, "change": [*flaws, *baseline]}.get(self.key.partition(".")[0], flaws)
+        for flaw in read:
+            if self.section in flaw.sections and self.measure not in flaw.spared:
+                raise FeintError(f"The condition {self.text!r} cannot pass. {flaw.why}")

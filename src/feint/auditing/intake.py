@@ -16,7 +16,7 @@ from feint.models.classes import Classes, reconcile
 from feint.models.detector import Detector
 from feint.models.media import medium_of
 from feint.models.recognise import meet
-from feint.models.text import cutoffs, text_detector
+from feint.models.text import COLUMN, cutoffs, message_bytes, text_detector, text_frame
 
 
 def met(model: Any, X: Any, side_columns: list[Any]) -> tuple[Detector, Any, bool]:
@@ -52,8 +52,16 @@ def operating_goal(
     return goal, suspicion
 
 
-def settings_by_column(detector: Detector, source: Any, classes: Classes, threat: Threat) -> dict[str, dict[str, Any]]:
-    limits = Limits.of(threat, Table.of(take_rows(source, _some_malicious(classes))))
+def model_inputs(detector: Detector, source: Any, is_text: bool) -> Any:
+    """What the model sees of the rows, in which copies are equal whatever their ids."""
+    return text_frame([message_bytes(each) for each in source[COLUMN]]) if is_text else detector.inputs(source)
+
+
+def malicious_limits(source: Any, classes: Classes, threat: Threat) -> Limits:
+    return Limits.of(threat, Table.of(take_rows(source, _some_malicious(classes))))
+
+
+def settings_by_column(detector: Detector, source: Any, limits: Limits) -> dict[str, dict[str, Any]]:
     return {str(limits.table.names[j]): limits.settings(j) for j in detector.positions(source)}
 
 

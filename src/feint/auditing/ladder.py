@@ -8,6 +8,7 @@ import numpy as np
 from feint.core.cards import Access
 from feint.core.errors import FeintError
 from feint.core.limits import within
+from feint.core.masking import own_words
 from feint.core.metrics import median
 from feint.core.record import Ladder, NotRun, Rung
 from feint.evasion.job import Job
@@ -36,7 +37,7 @@ def access_ladder(job: Job, budget: float | None, not_run: list[NotRun]) -> Ladd
             runs[access] = run
             job.attacks_run += run.attacks_run
         except FeintError as error:
-            not_run.append(NotRun(what=f"The attacker with access {access!r}", why=str(error)))
+            not_run.append(NotRun(what=f"The attacker with access {access!r}", why=own_words(error)))
     rungs, cheapest = [], np.full(len(rows), np.inf)
     for access in filter(runs.__contains__, levels):
         # Whatever an attacker can do with less access, they can do with more.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from feint.auditing.storage import RESULTS, as_csv, write_folder
+from feint.auditing.storage import EXAMPLES, RESULTS, as_csv, check_audit_folder, write_folder
 from feint.core.errors import DataError
 from feint.core.record import Column, Record
 from feint.core.shown import Shown, html_table
@@ -31,6 +31,8 @@ class AuditResult(Shown):
 
     @property
     def threat(self) -> Threat:
+        if self.record.threat_checksum is not None:
+            raise DataError("This result was redacted, which withholds what its threat took from the data.")
         return Threat.from_dict(self.record.threat)
 
     @cached_property
@@ -71,7 +73,7 @@ class AuditResult(Shown):
         table = pd.DataFrame(columns, index=rows.index or np.array(rows.row), copy=False)
         return (
             table.assign(breaks_rule=table["row"].isin(self.record.evasion.rule_breakers))
-            if self.threat.rules
+            if self.record.threat["rules"]
             else table
         )
 
@@ -109,6 +111,10 @@ class AuditResult(Shown):
 
         return " ".join(verdict(self.record))
 
+    def redacted(self) -> "AuditResult":
+        """A copy that shows no row's contents, as `save` writes it with `redact=True`."""
+        return AuditResult(self.record.redacted())
+
     def save(self, folder: str | PathLike[str], redact: bool = False) -> None:
         """Write report.html, results.json, evasion.csv and examples.csv. `redact` leaves out every row's contents."""
         from feint.report.page import render
@@ -118,8 +124,8 @@ class AuditResult(Shown):
         if record.evasion and record.evasion.examples and self.examples is not None:
             name = "feint_row" if "row" in self.examples else "row"
             positions = pd.Series(record.evasion.examples.row, name=name, dtype=int)
-            files["examples.csv"] = as_csv(pd.concat([positions, self.examples.reset_index(drop=True)], axis=1))
-        write_folder(Path(folder), {**files, RESULTS: record.to_json()})
+            files[EXAMPLES] = as_csv(pd.concat([positions, self.examples.reset_index(drop=True)], axis=1))
+        write_folder(Path(folder), {**files, RESULTS: record.to_json()}, check_audit_folder(Path(folder), redact))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Detection rate against the attacker's budget, with the band between proved and found.

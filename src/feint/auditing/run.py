@@ -11,18 +11,21 @@ import pandas as pd
 from feint.auditing import provenance
 from feint.auditing.checkpoints import long_run, run_key, section_kept
 from feint.auditing.coverage import SECTIONS, sample_notes, sections_wanted, skipped
+from feint.auditing.disclosure import common_labels, inferred_columns
 from feint.auditing.effort import level_of
 from feint.auditing.evasion_section import EvasionPlan, evasion_section
-from feint.auditing.intake import classes_of, met, operating_goal, settings_by_column
+from feint.auditing.intake import classes_of, malicious_limits, met, model_inputs, operating_goal, settings_by_column
 from feint.auditing.poisoning_plan import PoisoningPlan, poisoning_obstacle, refit_obstacle
 from feint.auditing.privacy_plan import PrivacyPlan
-from feint.auditing.privacy_quotes import unquoted
 from feint.auditing.result import AuditResult
 from feint.auditing.sides import group_column, groups_of_both, weight_column
 from feint.auditing.subject import Section, Stages, Subject
 from feint.auditing.text_section import text_section
+from feint.auditing.validity import STOPPED_EARLY, flaws_of
+from feint.core.copies import copy_numbers
 from feint.core.errors import FeintError, UnsupportedError
 from feint.core.labels import read_labels
+from feint.core.masking import own_words
 from feint.core.record import NotRun, Record
 from feint.core.threat import Threat, checked_threat
 from feint.core.validation import check_pair, one_threshold, refuse_given, whole_number, worker_count
@@ -131,10 +134,23 @@ def audit(
         threat = Threat() if is_text else Threat.infer(X)
     threat = checked_threat(threat) if budget is None else checked_threat(threat).replace(budget=budget)
     goal, suspicion = operating_goal(detector, source, classes, threshold, fpr)
-    features = {} if is_text else settings_by_column(detector, source, classes, threat)
+    moves = None if is_text else malicious_limits(source, classes, threat)
+    copies = copy_numbers(model_inputs(detector, source, is_text))
     stage: Stages = progress or (lambda name, rows: lambda done: None)
     subject = Subject(
-        detector, source, is_text, labels, classes, threat, train, threshold, fpr, seed, worker_count(n_jobs), stage
+        detector,
+        source,
+        is_text,
+        labels,
+        classes,
+        copies,
+        threat,
+        train,
+        threshold,
+        fpr,
+        seed,
+        worker_count(n_jobs),
+        stage,
     )
 
     extras = {
@@ -165,6 +181,7 @@ def audit(
             subject, hashes, None if detector.wavers else answers, (evading, poisoning, privacy, both_groups)
         )
 
+    flaws = flaws_of(subject, goal, suspicion, moves, "evasion" in wanted)
     sections = {name: skipped(name, obstacles.get(name) or "") for name in SECTIONS}
     with long_run(checkpoint, scheduler, key, stage) as run:
         for name in SECTIONS:
@@ -178,7 +195,7 @@ def audit(
                 except FeintError as error:
                     if name == "evasion" or name in insisted:
                         raise
-                    sections[name] = skipped(name, str(error))
+                    sections[name] = skipped(name, own_words(error))
 
     if by is not None and both_groups is None and sections["privacy"].part:
         sections["privacy"].not_run.append(NotRun(what="Privacy by group", why=_NO_GROUPS))
@@ -206,7 +223,7 @@ def audit(
         threat=threat.to_dict(),
         threat_inferred=inferred,
         threat_has_valid=threat.valid is not None,
-        features=features,
+        features={} if moves is None else settings_by_column(detector, source, moves),
         medium="text" if is_text else "table",
         by=by_name,
         weight=weight,
@@ -214,8 +231,11 @@ def audit(
         evasion=sections["evasion"].part,
         poisoning=sections["poisoning"].part,
         privacy=sections["privacy"].part,
-        notes=classes.notes + notes,
-        not_run=not_run if train is None else [unquoted(item) for item in not_run],
+        notes=list(dict.fromkeys([*(flaw.why for flaw in flaws), *classes.notes, *notes])),
+        not_run=not_run,
+        flaws=[*flaws, STOPPED_EARLY] if sections["evasion"].failure else flaws,
+        common_labels=common_labels(subject),
+        inferred_columns=inferred_columns(subject),
     )
     if failure := sections["evasion"].failure:
         failure.partial = AuditResult(record)

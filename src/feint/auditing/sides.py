@@ -53,8 +53,8 @@ def weight_column(X: Any, weight: Any, rows: np.ndarray) -> tuple[str | None, np
     weights = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         raise DataError(
-            f"The weight {name!r} is {column.tolist()[wrong[0]]!r} in row {rows[wrong[0]]}. Give every malicious row "
-            "a number of 0 or more."
+            f"The weight {name!r} is {str(column.tolist()[wrong[0]])!r} in row {rows[wrong[0]]}. Give every "
+            "malicious row a number of 0 or more."
         )
     if not weights.any():
         raise DataError(f"The weight {name!r} is 0 in every malicious row. Weigh by another column.")

@@ -24,6 +24,7 @@ class Subject:
     is_text: bool
     labels: np.ndarray  # in the user's words
     classes: Classes
+    copies: np.ndarray  # by row: a number that it shares with the rows that are the same to the model
     threat: Threat
     train: tuple[Any, Any] | None
     threshold: float | None  # as given, and so is the rate

@@ -82,7 +82,7 @@ def text_section(subject: Subject, goal: Goal, suspicion: np.ndarray | None, pla
     bounds = Bounds(job.status(), job.lower, job.upper, at_budget)
     gain = budget if plan.gain is None else number("gain", plan.gain, least=0, error=FeintError)
     summary, notes = (
-        summarise(bounds, job.target.flags(harmless), budget, gain, plan.groups, plan.weights),
+        summarise(bounds, job.target.flags(harmless), budget, gain, plan.groups, plan.weights, subject),
         list(job.notes),
     )
     if (unsure := job.lesser.get("unsure")) is not None:

@@ -119,8 +119,9 @@ def audit(
     from feint.auditing.files import audit_files
     from feint.auditing.gates import Gate
     from feint.auditing.locking import holding
-    from feint.auditing.storage import check_folder
+    from feint.auditing.storage import check_audit_folder
     from feint.auditing.summary import flatten
+    from feint.cli.redaction import masking_errors, typed_words
     from feint.core.reading import Dialect
     from feint.core.record import strict_json
 
@@ -129,12 +130,14 @@ def audit(
         raise FeintError(
             "--fail-if needs --threat, since inferred costs move with the data. Start one with `feint init`."
         )
-    if out:
-        check_folder(out)
+    if gates and dry_run:
+        raise FeintError("--dry-run measures nothing, so --fail-if could not be checked. Leave one of them out.")
     given = {"fractions": fraction or None, "retune": retune or None, "tolerance": tolerance}
     changed: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     pace = {"batch": batch, "rate": rate, "timeout": timeout, "retries": retries, "token_variable": token_variable}
     endpoint = served.endpoint_for(model, dry_run, **pace, output=model_output, tensor=tensor)
+    if out:
+        check_audit_folder(out, redact, inputs=[None if endpoint else Path(model), data, train, threat])
 
     def announce(plan: str) -> None:
         if dry_run:
@@ -145,60 +148,69 @@ def audit(
     for left in (out / _CHECKPOINT, out / "partial" / "examples.csv") if out and redact else ():
         if left.exists():
             raise FeintError(f"{left} holds rows from a run that was not redacted. Delete it, or give another folder.")
+    if out and redact and checkpoint and checkpoint.resolve().is_relative_to(out.resolve()):
+        raise FeintError(f"A checkpoint holds rows, so it cannot be inside the redacted {out}. Give another folder.")
     own = Checkpoint(out / _CHECKPOINT) if out and not (checkpoint or redact) else None
-    with (
-        _ending_at_the_plan(),
-        holding(out) if out else nullcontext(),
-        console.progress() as stages,
-        _keeping_partial(out, redact),
-    ):
-        result = audit_files(
-            endpoint or model,
-            data,
-            label,
-            Dialect(encoding, decimal, tuple(missing or ()), header),
-            threat_file=threat,
-            budget=budget,
-            train=train,
-            ignore=ignore or (),
-            trust=trust,
-            trees=trees,
-            positive=positive,
-            benign=benign,
-            model_class=model_class,
-            by=by,
-            weight=weight,
-            threshold=threshold,
-            fpr=fpr,
-            gain=gain,
-            advice=advice,
-            ladder=ladder,
-            replica=replica,
-            sequential=sequential,
-            repeats=repeats,
-            only=only and [section.strip() for section in only.split(",")],
-            poisoning=replace(level.poisoning, **changed) if changed else None,
-            privacy=None if shadows is None else replace(level.privacy, shadows=shadows),
-            attack=attack,
-            queries=queries,
-            seconds=seconds,
-            seed=seed,
-            n_jobs=jobs,
-            announce=announce,
-            effort=effort,
-            checkpoint=checkpoint or own,
-            scheduler=scheduler,
-            progress=stages,
-        )
-        if out:
-            result.save(out, redact)
-        if own:
-            own.discard()
-    if as_json:
-        print(strict_json((result.record.redacted() if redact else result.record).summary, indent=2))
-    else:
-        show_verdict(result, out)
-    enforce(gates, flatten(result.summary))
+    public = typed_words(threat)
+    with masking_errors(public) if redact else nullcontext():
+        with (
+            _ending_at_the_plan(),
+            holding(out) if out else nullcontext(),
+            console.progress() as stages,
+            _keeping_partial(out, redact),
+        ):
+            result = audit_files(
+                endpoint or model,
+                data,
+                label,
+                Dialect(encoding, decimal, tuple(missing or ()), header),
+                threat_file=threat,
+                budget=budget,
+                train=train,
+                ignore=ignore or (),
+                trust=trust,
+                trees=trees,
+                positive=positive,
+                benign=benign,
+                model_class=model_class,
+                by=by,
+                weight=weight,
+                threshold=threshold,
+                fpr=fpr,
+                gain=gain,
+                advice=advice,
+                ladder=ladder,
+                replica=replica,
+                sequential=sequential,
+                repeats=repeats,
+                only=only and [section.strip() for section in only.split(",")],
+                poisoning=replace(level.poisoning, **changed) if changed else None,
+                privacy=None if shadows is None else replace(level.privacy, shadows=shadows),
+                attack=attack,
+                queries=queries,
+                seconds=seconds,
+                seed=seed,
+                n_jobs=jobs,
+                announce=announce,
+                on_columns=public.extend,
+                effort=effort,
+                checkpoint=checkpoint or own,
+                scheduler=scheduler,
+                progress=stages,
+            )
+            if out:
+                result.save(out, redact)
+            if own:
+                own.discard()
+        shown = result.redacted() if redact else result
+        public += flatten(shown.summary)
+        if as_json:
+            print(strict_json(shown.summary, indent=2))
+            for flaw in shown.record.flaws:
+                print(console.printable(flaw.why), file=sys.stderr)
+        else:
+            show_verdict(shown, out)
+        enforce(gates, flatten(result.summary), result.record.flaws)
 
 
 class _Planned(Exception):

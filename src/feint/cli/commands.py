@@ -13,6 +13,7 @@ from feint.cli.verdict import show_verdict
 
 if TYPE_CHECKING:
     from feint.auditing.gates import Gate
+    from feint.core.record import Flaw
 
 GATE_HELD = 1
 
@@ -123,7 +124,7 @@ def compare(
             print("The runs are of different rows, or have no budget, so rows are not matched one to one.")
         else:
             print(f"Rows that were proved safe and no longer are: {len(comparison.newly_at_risk):,}")
-    enforce(gates, comparison.figures)
+    enforce(gates, comparison.figures, comparison.flaws["candidate"], comparison.flaws["baseline"])
 
 
 @app.command("list")
@@ -143,9 +144,12 @@ def list_methods(as_json: Json = False) -> None:
         console.show_table(["Method", "Family", "Access", "Needs", "Proves", "What it does"], rows)
 
 
-def enforce(gates: list["Gate"], figures: dict[str, float]) -> None:
+def enforce(gates: list["Gate"], figures: dict[str, float], *flaws: list["Flaw"]) -> None:
+    """`flaws` are the run's, and in a comparison then the baseline's."""
     held = [gate for gate in gates if gate.holds(figures)]
     for gate in held:
         print(f"Failed: {gate.text} (it is {figures[gate.key]:.6g})", file=sys.stderr)
     if held:
         raise typer.Exit(GATE_HELD)
+    for gate in gates:
+        gate.refuse_flawed(*flaws)

@@ -8,6 +8,10 @@ from typing import Any
 class FeintError(ValueError):
     """Something about the input is wrong. The command prints the message and exits with 2."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On its way from another process it loses the errors behind it, so it takes their reasons along."""
+        return type(self), self.args, vars(self) | {"foreign_reasons": foreign_reasons(self)}
+
 
 class ThreatError(FeintError):
     """The threat contradicts itself or does not fit the data."""
@@ -38,6 +42,14 @@ class UnsupportedError(ModelError):
 def first_line(error: BaseException, otherwise: str | None = None) -> str:
     """Another library's reason, to quote inside a sentence. If it gave none, `otherwise` or the error's kind."""
     return (str(error).strip() or otherwise or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+def foreign_reasons(error: BaseException) -> list[str]:
+    """The first lines of the errors behind this one that are not Feint's own."""
+    reasons = list(getattr(error, "foreign_reasons", ()))
+    if (cause := error.__cause__ or error.__context__) is None:
+        return reasons
+    return reasons + [first_line(cause)] * (not type(cause).__module__.startswith("feint.")) + foreign_reasons(cause)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -2,15 +2,19 @@
 
 import json
 import math
+import zlib
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from feint.core.errors import DataError
+from feint.core.masking import WITHHELD, masked
 from feint.core.threat import Threat
 
 FORMAT_VERSION = 1
 SMALLEST_GROUP = 10
+_FROM_THE_DATA = ("unit", "min", "max", "values")
 
 
 def _revive(summary: dict[str, Any]) -> dict[str, Any]:
@@ -248,6 +252,14 @@ class NotRun(_Part):
     why: str
 
 
+class Flaw(_Part):
+    """A fault in the audit's inputs, for which no gate on these sections may pass."""
+
+    why: str
+    sections: list[str]
+    spared: list[str] = []  # measures that it does not bear on
+
+
 class Record(_Part):
     format_version: Literal[1] = 1
     versions: dict[str, str]
@@ -275,10 +287,21 @@ class Record(_Part):
     privacy: Privacy | None = None
     notes: list[str]
     not_run: list[NotRun]
+    flaws: list[Flaw] = []
+    common_labels: list[Any] = []  # those of so many rows that they point at none
+    inferred_columns: list[str] = []  # whose unit, bounds or categories in the threat are the data's own
+    threat_checksum: int | None = None  # set once those are withheld, so that two threats can still be compared
 
     def redacted(self) -> Self:
-        """Without examples, the input's index, or groups so small that their names point at rows."""
-        update: dict[str, Any] = {"notes": [note.partition(", such as")[0].rstrip(".") + "." for note in self.notes]}
+        """Without examples, the input's index, what was inferred from the rows, or labels and groups of few rows."""
+        public = self.public_words()
+        update: dict[str, Any] = {
+            "notes": [masked(note, public) for note in self.notes],
+            "not_run": [NotRun(what=each.what, why=masked(each.why, public)) for each in self.not_run],
+            "flaws": [each.model_copy(update={"why": masked(each.why, public)}) for each in self.flaws],
+            "classes": [label if label in public else WITHHELD for label in self.classes],
+            **self._threat_withheld(),
+        }
         if self.evasion:
             rows, figures = self.evasion.rows.model_copy(update={"index": None}), dict(self.summary["evasion"])
             if "by" in figures:
@@ -288,8 +311,46 @@ class Record(_Part):
             update["summary"] = {**self.summary, "evasion": figures}
         if self.poisoning:
             unlabelled = [each.model_copy(update={"label": ""}) for each in self.poisoning.suspects]
-            update["poisoning"] = self.poisoning.model_copy(update={"suspects": unlabelled})
+            strategy = masked(self.poisoning.strategy, public)
+            update["poisoning"] = self.poisoning.model_copy(update={"suspects": unlabelled, "strategy": strategy})
         return self.model_copy(update=update)
+
+    def public_words(self) -> list[Any]:
+        """What may be quoted without showing a row: the columns' names, the common labels, and what the user typed."""
+        numbered = [-1, *range(len(self.classes))]
+        typed = [*self.typed.values(), *(text for _, text in self.reading), self.malicious, *self.goal.values()]
+        return [*self.features, *self.threat["features"], self.by, self.weight, *self.common_labels, *numbered, *typed]
+
+    def features_checksum(self) -> int:
+        """Of the threat's features. It is short, so that the settings cannot be found by trying them."""
+        if self.threat_checksum is not None:
+            return self.threat_checksum
+        settings = json.dumps([self.threat["default"], self.threat["features"]], sort_keys=True, default=str)
+        # Read as floats, 1 and 1.0 are one setting.
+        return zlib.crc32(repr(json.loads(settings, parse_int=float)).encode()) % 2**16
+
+    def _threat_withheld(self) -> dict[str, Any]:
+        named = self.threat["features"]
+        columns = {*self.features, *named} if self.threat_inferred else set(self.inferred_columns)
+        if not columns:
+            return {}
+
+        def without(settings: dict[str, Any], inferred: bool = True) -> dict[str, Any]:
+            return {key: value for key, value in settings.items() if not (inferred and key in _FROM_THE_DATA)}
+
+        unnamed = columns - set(named)
+        features = {
+            key: without(settings, key in columns or any(fnmatchcase(column, key) for column in unnamed))
+            for key, settings in named.items()
+        }
+        return {
+            "threat": self.threat | {"default": without(self.threat["default"], bool(unnamed)), "features": features},
+            "features": {
+                name: without(settings) | {"withheld": True} if name in columns else settings
+                for name, settings in self.features.items()
+            },
+            "threat_checksum": self.features_checksum(),
+        }
 
     def to_json(self) -> str:
         return strict_json(self.model_dump())

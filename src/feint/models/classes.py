@@ -1,5 +1,6 @@
 """Which rows are malicious, and which of the model's classes that is."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from feint.models.detector import Detector
 from feint.models.function import OTHER
 
 _DECISIVE, _PLAUSIBLE = 0.7, 0.4  # areas under the ROC curve
+_SURE = 2.33  # standard errors, which chance passes once in a hundred times
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Classes:
     named: Any  # the label of the goal's class
     noun: str
     notes: list[str]
+    doubt: str | None = None  # why the match of the label to the goal's class may hide swapped labels
 
 
 def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, benign: Any, model_class: Any) -> Classes:
@@ -48,7 +51,7 @@ def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, ben
         )
     if named not in present and (role == "positive" or named not in classes):
         raise DataError(f"No row has the label {named!r}, so there is nothing to audit. {suggestion(named, present)}")
-    has_label, notes = labels == named, []
+    has_label, notes, doubt = labels == named, [], None
     if has_label.all() and role == "benign":
         raise DataError(f"Every row is labelled {named!r}, so there is nothing to audit. Add malicious rows.")
     if model_class is not None:
@@ -62,13 +65,16 @@ def reconcile(detector: Detector, X: Any, labels: np.ndarray, positive: Any, ben
     else:
         own, reason = _by_agreement(detector, X, has_label, named, role, present)
         notes.append(f"The label {named!r} was matched to the model's class {own!r}, {reason}.")
+        doubt = _unusual_match(detector, own, named, role, present)
     if len(present) > len(classes) - (OTHER in classes):
-        others = listing((label for label in present if label != named), 5)
+        others = listing((str(label) for label in present if label != named), 5)
         notes.append(
             f"Every label but {named!r} was taken as {'benign' if role == 'positive' else 'malicious'}: {others}."
         )
     noun = named if role == "positive" and isinstance(named, str) else "malicious"
-    return Classes(has_label == (role == "positive"), {role: own}, named, noun, notes)
+    return Classes(
+        has_label == (role == "positive"), {role: own}, named, noun, [*notes, doubt] if doubt else notes, doubt
+    )
 
 
 def in_model_classes(labels: np.ndarray, named: Any, goal: dict[Any, Any], classes: list[Any]) -> np.ndarray:
@@ -77,6 +83,39 @@ def in_model_classes(labels: np.ndarray, named: Any, goal: dict[Any, Any], class
     other = next(label for label in classes if label != own)
     return np.array(
         [own if label == named or plain(label) == plain(named) else other for label in labels.tolist()], dtype=object
+    )
+
+
+def swapped_labels(malicious: np.ndarray, suspicion: np.ndarray, labels: str) -> str | None:
+    """A warning if the model suspects the benign rows more than the malicious ones, beyond chance."""
+    bad, good = int(malicious.sum()), int((~malicious).sum())
+    if not (bad and good):
+        return None
+    area = _agreement(suspicion, malicious)
+    if area > min(_PLAUSIBLE, 0.5 - _SURE * math.sqrt((bad + good + 1) / (12 * bad * good))):
+        return None
+    return (
+        f"The {labels} look swapped: the model suspects the benign rows more than the malicious ones (the ROC area is "
+        f"{area:.2f}). Check which label is malicious, in the data and in the model."
+    )
+
+
+def _agreement(scores: np.ndarray, marked: np.ndarray) -> Any:
+    """The area under the ROC curve, for each column of scores."""
+    return (rankdata(scores, axis=0)[marked].mean(axis=0) - (marked.sum() + 1) / 2) / (~marked).sum()
+
+
+def _unusual_match(detector: Detector, own: Any, named: Any, role: str, present: list[Any]) -> str | None:
+    """Matching by scores would turn a model round to fit swapped labels, so a convention must agree with it."""
+    classes = [label for label in detector.classes if label != OTHER]
+    if len(classes) != 2 or getattr(detector, "finds_outliers", False) or isinstance(own, str):
+        return None
+    alphabetical = sorted(present, key=str).index(named) if len(present) == 2 else None
+    if classes.index(own) in (int(role == "positive"), alphabetical):
+        return None
+    return (
+        f"The labels look swapped: a model seldom has {named!r} as its class {own!r}. If this one "
+        f"does, confirm it with model_class={own!r} (--model-class {own})."
     )
 
 
@@ -97,7 +136,7 @@ def _by_agreement(
             return classes[usual], "as is usual, though its scores do not settle it"
     else:
         scores = detector.scores(X) if detector.gives_scores else np.eye(len(classes))[detector.decisions(X)]
-        agreement = (rankdata(scores, axis=0)[has_label].mean(axis=0) - (has_label.sum() + 1) / 2) / (~has_label).sum()
+        agreement = _agreement(scores, has_label)
         agreement[[label == OTHER for label in classes]] = 0
         second, best = np.argsort(agreement)[-2:]
         if agreement[best] >= _DECISIVE and agreement[best] - agreement[second] >= 0.1:

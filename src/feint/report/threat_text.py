@@ -67,8 +67,13 @@ def _moves(settings: dict[str, Any]) -> str:
 def _price(settings: dict[str, Any], norm: str) -> str:
     cost, parts = amount(settings.get("cost", 1), 6), []
     if settings.get("move") != "fixed":
+        unit = (
+            "unit (its size and the bounds are withheld)"
+            if "withheld" in settings
+            else amount(settings.get("unit", 1), 6)
+        )
         flat = norm == "l0" or "values" in settings or settings.get("category")
-        parts.append(f"{cost} for a change" if flat else f"{cost} per {amount(settings.get('unit', 1), 6)}")
+        parts.append(f"{cost} for a change" if flat else f"{cost} per {unit}")
     if "missing_cost" in settings:
         parts.append(f"{cost if norm == 'l0' else amount(settings['missing_cost'], 6)} to blank or fill")
     return "; ".join(parts)
