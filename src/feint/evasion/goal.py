@@ -25,6 +25,14 @@ class Goal:
     benign: int | None  # set only where there are more than two classes
     threshold: float | None
 
+    def __post_init__(self) -> None:
+        self.check_threshold()
+
+    def check_threshold(self) -> None:
+        """Raises a `FeintError` if the model's answers so far show that a threshold has no meaning for it."""
+        if self.threshold is not None:
+            self.detector.check_threshold(self.threshold)
+
     @classmethod
     def of(cls, detector: Detector, X: Any, y: Any, positive: Any, benign: Any, threshold: float | None) -> Self:
         stated = [name for name, value in (("y", y), ("positive", positive), ("benign", benign)) if value is not None]

@@ -36,6 +36,7 @@ def run_attacks(job: Job, attack: Any = None, work: float | None = None) -> None
         _attack(job, chosen, work)
     except PredictionError:
         _attack_within_domain(job, chosen, work)
+    job.goal.check_threshold()  # only the search may have shown that its scores are labels
 
 
 def check_proofs(job: Job, attack: Any = None, effort: Effort = BRIEF) -> None:

@@ -1,43 +1,67 @@
-"""CatBoost's classifiers."""
+"""CatBoost's classifiers, regressors and rankers."""
 
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import catboost
 import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
-from feint.models.detector import Detector, not_a_classifier, unfitted
+from feint.models.detector import not_a_classifier, unfitted
 from feint.models.floats import through_float32
 from feint.models.forms import TreeEnsemble, join_trees
-from feint.models.links import Decided, Largest, Link, Logistic
+from feint.models.library import LibraryModel
+from feint.models.links import Decided, Largest, Link, Logistic, Margin
 from feint.models.signals import Signal
 
+_CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
+_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
+_EXPONENTIAL = ("Poisson", "Tweedie")
 
-class CatBoost(Detector):
+
+class CatBoost(LibraryModel):
     def __init__(self, model: Any) -> None:
         if not model.is_fitted():
             raise unfitted(model)
-        if (loss := model.get_all_params().get("loss_function")) not in (
-            "Logloss",
-            "CrossEntropy",
-            "MultiClass",
-            "MultiClassOneVsAll",
-        ):
-            raise not_a_classifier(model, f"has the loss {loss}")
-        names = model.feature_names_
-        classes = model.classes_ if len(model.classes_) else [0, 1]
+        self.loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+        if self.loss in _MULTILABEL:
+            raise not_a_classifier(model, "gives several labels to a row")
+        names, labels = model.feature_names_, model.classes_
+        # A CatBoostClassifier can load a regressor's file.
+        is_classifier = isinstance(model, catboost.CatBoostClassifier)
+        predicts_classes = is_classifier and (self.loss in _CLASSIFYING or len(labels) > 0)
+        self._holds_regressor = is_classifier and not predicts_classes
+        classes = labels if predicts_classes and len(labels) else [0, 1]
         super().__init__(model, classes, len(names), None if names == list(map(str, range(len(names)))) else names)
+        if not predicts_classes:
+            self.take_as_score()
+
+    @property
+    def name(self) -> str:
+        return "CatBoost model" if self._holds_regressor else super().name
+
+    @property
+    def decides_by_scores(self) -> bool:
+        if self.needs_threshold or not self.is_known:
+            return False
+        return len(self.classes) > 2 or self.model.get_probability_threshold() == 0.5
 
     def inputs(self, X: Any) -> Any:
         # CatBoost marks an array that it is given as read-only.
         inputs = super().inputs(X)
         return inputs.view() if isinstance(inputs, np.ndarray) else inputs
 
+    def _predict(self, inputs: Any) -> np.ndarray:
+        if not self._holds_regressor:
+            return self.model.predict(inputs)
+        return self.model.predict(inputs, prediction_type="Exponent" if self.loss in _EXPONENTIAL else "RawFormulaVal")
+
     def _raw(self, inputs: Any) -> np.ndarray:
-        return self.model.predict(inputs, prediction_type="RawFormulaVal")
+        # A ranker's own predict takes no type.
+        return catboost.CatBoost.predict(self.model, inputs, prediction_type="RawFormulaVal")
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         model = self.model
@@ -46,6 +70,8 @@ class CatBoost(Detector):
                 "This CatBoost model has categorical or text features, and keeps only hashes of their values. "
                 "For a proof, encode them in a Pipeline."
             )
+        if self.loss in _EXPONENTIAL:
+            raise UnsupportedError(f"Feint cannot prove through CatBoost's {self.loss} loss.")
         with TemporaryDirectory() as folder:
             model.save_model(str(Path(folder, "model.json")), format="json")
             saved = json.loads(Path(folder, "model.json").read_bytes())
@@ -67,8 +93,10 @@ class CatBoost(Detector):
         )
 
     def _link(self, sums: int) -> Link:
+        if self.needs_threshold:
+            return Margin()
         if sums > 1:
-            return Largest(sums, "logits" if self.model.get_all_params()["loss_function"] == "MultiClass" else None)
+            return Largest(sums, "logits" if self.loss == "MultiClass" else None)
         # Its exponential is a fast approximation.
         link = Logistic(dtype=np.float32)
         cut = Logistic().below(1, self.model.get_probability_threshold())[0].blurred(1e-12)

@@ -73,8 +73,16 @@ class Detector:
         """Its library's own gradients, if it has any. Other models get theirs from their form."""
         return None
 
+    def check_threshold(self, threshold: float) -> None:
+        """Raises a `FeintError` if its answers so far show that a threshold has no meaning for it."""
+
+    @property
+    def decides_by_scores(self) -> bool:
+        """Whether `decisions_from` is known to be the model's own rule. Otherwise the model must be asked."""
+        return False
+
     def decisions_from(self, scores: np.ndarray) -> np.ndarray:
-        """What `decisions` would be, without asking again."""
+        """What `decisions` would be, without asking again, if it `decides_by_scores`."""
         return scores.argmax(axis=1)
 
     def decisions(self, X: Any) -> np.ndarray:
@@ -238,6 +246,6 @@ def unfitted(model: Any) -> ModelError:
 
 def not_a_classifier(model: Any, what: str) -> ModelError:
     return ModelError(
-        f"This {type(model).__name__} {what}, and Feint attacks classifiers with one label per row. Pass one, "
-        "or a function that returns its score, with a threshold."
+        f"This {type(model).__name__} {what}, and Feint attacks models with one label or score per row. Pass one, "
+        "or a function that returns the score that matters, with a threshold."
     )

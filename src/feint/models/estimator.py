@@ -6,33 +6,37 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from feint.core.errors import ModelError
-from feint.models.detector import Detector, not_a_classifier, unfitted
+from feint.models.detector import not_a_classifier, unfitted
+from feint.models.library import LibraryModel
 
 _OUTLIER = -1
 
 
-class Estimator(Detector):
+class Estimator(LibraryModel):
     def __init__(self, model: Any) -> None:
         tagged = isinstance(model, BaseEstimator)
         self.finds_outliers = tagged and is_outlier_detector(model)
-        if tagged and is_regressor(model):
-            raise not_a_classifier(model, "is a regressor")
-        if self.finds_outliers or not hasattr(model, "classes_"):
+        is_unlabelled = not hasattr(model, "classes_")
+        only_scores = tagged and (is_regressor(model) or (is_unlabelled and get_tags(model).estimator_type is None))
+        if self.finds_outliers or is_unlabelled:
             try:
                 check_is_fitted(model)
             except NotFittedError:
                 raise unfitted(model) from None
-        if not hasattr(model, "predict") or not (self.finds_outliers or hasattr(model, "classes_")):
+        if not hasattr(model, "predict") or (is_unlabelled and not (self.finds_outliers or only_scores)):
             raise ModelError(f"This {type(model).__name__} does not predict classes. Pass the whole detector.")
-        classes = [_OUTLIER, 1] if self.finds_outliers else model.classes_
+        classes = [_OUTLIER, 1] if self.finds_outliers else [0, 1] if only_scores else model.classes_
         if np.ndim(classes[0]):
             raise not_a_classifier(model, "has several outputs")
         super().__init__(
             model, classes, getattr(model, "n_features_in_", None), getattr(model, "feature_names_in_", None)
         )
+        if only_scores:
+            self.take_as_score()
 
     @property
     def default_positive(self) -> Any:

@@ -11,6 +11,7 @@ from feint.core.errors import FeintError, ModelError, listing
 from feint.core.labels import default_positive
 from feint.core.spelling import match
 from feint.models.detector import Detector, both_sides
+from feint.models.scores import ScoreValues, are_labels, classes_of_score, score_needs_threshold
 
 OTHER = "<other>"
 """Stands for any label that the function had not yet given when its classes were noted."""
@@ -22,6 +23,11 @@ class Function(Detector):
     def __init__(self, model: Any, call: Callable[[Any], Any] | None = None, logit: bool = False) -> None:
         super().__init__(model, [0, 1], None, None)
         self.call, self.logit, self.columns = call or model, logit, 0
+        self._values = ScoreValues()
+
+    @property
+    def decides_by_scores(self) -> bool:
+        return True
 
     @property
     def name(self) -> str:
@@ -42,23 +48,36 @@ class Function(Detector):
             first = self._answers(X)
         self.rows_asked += X.shape[0]
         self.columns, floats = first.shape[1], first.dtype.kind == "f"
-        self.gives_scores = self.columns > 1 or self.logit or (floats if thresholded is None else thresholded)
+        is_score = floats if thresholded is None else thresholded and not are_labels(first)
+        self.gives_scores = self.columns > 1 or self.logit or is_score
         if self.columns > 1:
             self.classes = list(range(self.columns))
             self.gives_probabilities = bool((first >= 0).all() and np.allclose(first.sum(axis=1), 1, atol=1e-4))
         elif self.gives_scores and not self.logit:
-            # One column of scores is the malicious class's, whatever that is called.
-            malicious = positive if positive is not None else int(benign != 1)
-            others = [label for label in [*named, 0, 1] if label != malicious]
-            self.classes = [others[0], malicious]
+            self.classes = classes_of_score(positive, benign, labels)
         elif floats and not self.logit:
-            raise FeintError(
-                f"{self.name} returns one column of scores. Say at which it flags a row, with threshold= (--threshold)."
-            )
+            raise score_needs_threshold(self.name)
         elif not self.logit:
             seen = list(dict.fromkeys(first.ravel().tolist()))
             usual = [-1, 1] if -1 in seen + named else [0, 1]
             self.classes = [*dict.fromkeys((usual if set(seen) <= set(usual) else []) + seen), OTHER]
+        if thresholded and self.gives_scores:
+            self._values.probe(self.scores, X)
+
+    def scores(self, X: Any) -> np.ndarray:
+        self._check_scores()
+        return super().scores(X)
+
+    def check_threshold(self, threshold: float) -> None:
+        self._check_scores()
+        self._values.check(self.name, threshold)
+
+    def _check_scores(self) -> None:
+        if not self.gives_scores:
+            raise ModelError(
+                f"{self.name} gives decisions but no scores. Drop the threshold or the fpr, or return its scores, "
+                "as floats."
+            )
 
     def admit(self, labels: Sequence[Any]) -> None:
         """Note classes that the user named, and that it may give although it has not yet."""
@@ -80,6 +99,8 @@ class Function(Detector):
             )
         if blanks := pd.isna(answers).reshape(rows, -1).any(axis=1).sum():
             raise ModelError(f"{self.name} returned NaN or None for {blanks} of {rows} rows. It must answer them all.")
+        if answers.dtype.kind in "biuf":
+            self._values.note(answers)
         return answers.reshape(rows, -1)
 
     def _scores(self, inputs: Any) -> np.ndarray:
@@ -93,3 +114,32 @@ class Function(Detector):
             return np.where((answers == 0) | (answers == 1), answers, 2)
         places = {label: i for i, label in enumerate(self.classes)}
         return np.array([places.get(label, len(self.classes) - 1) for label in answers.tolist()])
+
+
+class WithOwnDecision(Function):
+    """An object with `predict_proba` and `predict`, but no `classes_`. Its classes are the columns' numbers."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model, model.predict_proba)
+
+    @property
+    def decides_by_scores(self) -> bool:
+        return False
+
+    def _decisions(self, inputs: Any) -> np.ndarray:
+        labels = as_array(self.model.predict(self.export(inputs)))
+        if labels.size > inputs.shape[0]:  # it predicts a score for each class
+            return labels.argmax(axis=1)
+        if strange := set(labels.ravel().tolist()) - set(self.classes):
+            raise ModelError(
+                f"{self.name} predicts {listing(strange, 3)}, and does not say which column of predict_proba that is. "
+                "Give it a classes_ attribute, or pass its predict or its predict_proba alone."
+            )
+        return self._places(labels.ravel().tolist())
+
+
+def as_function(model: Any) -> Function:
+    """For a callable, or an object with `predict` that does not list its classes."""
+    if callable(model):
+        return Function(model)
+    return WithOwnDecision(model) if hasattr(model, "predict_proba") else Function(model, model.predict)

@@ -74,6 +74,10 @@ class Randomized(Fixed):
     def reseed(self, seed: int) -> None:
         self.model = self.model.repeatable(seed)
 
+    @property
+    def decides_by_scores(self) -> bool:
+        return True  # a second question would get another draw
+
     def decisions_from(self, scores: Any) -> Any:
         return scores.argmax(axis=1)
 

@@ -12,14 +12,15 @@ from feint.core.errors import UnsupportedError
 _KNOWN = {
     "catboost": "CatBoost CatBoostClassifier CatBoostRanker CatBoostRegressor",
     "feint.defenses.keyed": "KeyedClassifier ModelMatrix PinnedSize RandomWeights WeightedForest",
-    "feint.defenses.keyed.per_prediction": "PerPrediction",
     "feint.defenses.learners.estimators": "DeletionSVC SecureSVC",
     "feint.defenses.private.objective": "PrivateHuberSVM PrivateLogisticRegression",
     "feint.defenses.private.svm": "PrivateSVM",
     "feint.detectors.lookahead_pairs": "LookaheadPairs",
+    "feint.detectors.spambayes": "SpamBayes",
     "feint.detectors.stide": "Stide",
     "feint.games.anticipating.nash": "NashClassifier",
     "feint.games.anticipating.stackelberg": "StackelbergClassifier",
+    "feint.models.torch_recipe": "TorchRecipe",
     "imblearn.ensemble": "BalancedRandomForestClassifier RUSBoostClassifier",
     "imblearn.pipeline": "Pipeline",
     "lightgbm": "Booster LGBMClassifier LGBMRanker LGBMRegressor",
@@ -28,11 +29,11 @@ _KNOWN = {
     "sklearn.calibration": "CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose": "ColumnTransformer",
     "sklearn.decomposition": "IncrementalPCA PCA TruncatedSVD",
-    "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",
+    "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis",
     "sklearn.dummy": "DummyClassifier DummyRegressor",
     "sklearn.ensemble": "AdaBoostClassifier BaggingClassifier ExtraTreesClassifier ExtraTreesRegressor "
     "GradientBoostingClassifier GradientBoostingRegressor HistGradientBoostingClassifier "
-    "HistGradientBoostingRegressor IsolationForest RandomForestClassifier RandomForestRegressor",
+    "HistGradientBoostingRegressor IsolationForest RandomForestClassifier RandomForestRegressor VotingClassifier",
     "sklearn.feature_extraction.text": "CountVectorizer TfidfTransformer TfidfVectorizer",
     "sklearn.feature_selection": "GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe "
     "SelectKBest SelectPercentile SequentialFeatureSelector VarianceThreshold",
@@ -44,7 +45,8 @@ _KNOWN = {
     "SGDClassifier",
     "sklearn.model_selection": "FixedThresholdClassifier GridSearchCV RandomizedSearchCV TunedThresholdClassifierCV",
     "sklearn.model_selection._search_successive_halving": "HalvingGridSearchCV HalvingRandomSearchCV",
-    "sklearn.naive_bayes": "BernoulliNB ComplementNB MultinomialNB",
+    "sklearn.naive_bayes": "BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB",
+    "sklearn.neighbors": "KNeighborsClassifier",
     "sklearn.neural_network": "MLPClassifier",
     "sklearn.pipeline": "FeatureUnion Pipeline",
     "sklearn.preprocessing": "Binarizer FunctionTransformer KBinsDiscretizer MaxAbsScaler MinMaxScaler OneHotEncoder "
@@ -91,7 +93,7 @@ def _why_unknown_class(kind: type) -> str | None:
     if not _is_listed(kind):
         base = next(filter(_is_listed, kind.__mro__), None)
         if base is None:
-            return f"Feint cannot read {kind.__name__}, which is none of the classes whose predictions it knows."
+            return f"Feint cannot read {kind.__name__}: it is no tree ensemble, linear model or network that it knows."
         return (
             f"Feint cannot read {kind.__name__}: it is a subclass of {base.__name__}, and may predict otherwise. For "
             f"a proof, pass a plain {base.__name__}, with any cut-off of your own as the threshold."

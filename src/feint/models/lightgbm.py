@@ -1,4 +1,4 @@
-"""LightGBM's classifiers and Boosters."""
+"""LightGBM's estimators and Boosters."""
 
 import re
 from typing import Any
@@ -9,18 +9,22 @@ import pandas as pd
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
-from feint.models.detector import Detector, both_sides, not_a_classifier, unfitted
+from feint.models.detector import both_sides, not_a_classifier, unfitted
 from feint.models.floats import FLOAT64_MAX, below, through_float32
 from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees, set_bits
-from feint.models.links import Largest, Link, Logistic
+from feint.models.library import LibraryModel
+from feint.models.links import Largest, Link, Logistic, Margin
 from feint.models.signals import Signal, coded_by_value
 
 _ZERO = float(np.float32(1e-35))  # smaller magnitudes are read as zero
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a split's decision type; the next two hold the missing type
 _MISSING_NONE, _MISSING_ZERO = 0, 1
+_WITH_PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
+# With these, and no option after the name, the prediction is the sum of the leaves itself.
+_UNLINKED = frozenset("custom regression regression_l1 huber fair quantile mape lambdarank rank_xendcg".split())
 
 
-class LightGBM(Detector):
+class LightGBM(LibraryModel):
     def __init__(self, model: Any) -> None:
         self.is_booster = isinstance(model, lightgbm.Booster)
         self.booster: Any = model if self.is_booster else getattr(model, "booster_", None)
@@ -28,16 +32,22 @@ class LightGBM(Detector):
             raise unfitted(model)
         self.sums, names = self.booster.num_model_per_iteration(), self.booster.feature_name()
         named = names != [f"Column_{j}" for j in range(len(names))]
-        classes = range(max(self.sums, 2)) if self.is_booster else model.classes_
-        super().__init__(model, classes, len(names), names if named else None)
-        self.gives_scores = self.gives_probabilities = True
         # Like predict, the text model stops at the best iteration.
         header, _, rest = self.booster.model_to_string().partition("\nTree=")
         self.header = _fields(header)
         self.body, _, self.footer = rest.partition("end of trees")
         self.objective = self.header.get("objective", "custom").split()
-        if self.objective[0] not in ("binary", "cross_entropy", "multiclass", "multiclassova"):
-            raise not_a_classifier(model, f"has the objective {self.objective[0]}")
+        # With an objective of the user's own, even a classifier predicts raw scores.
+        self.predicts_classes = isinstance(model, lightgbm.LGBMClassifier) and not callable(model.objective_)
+        is_probability = self.objective[0] in _WITH_PROBABILITIES
+        only_scores = self.sums == 1 and not (self.predicts_classes or (self.is_booster and is_probability))
+        if self.sums > 1 and not (self.is_booster or isinstance(model, lightgbm.LGBMClassifier)):
+            raise not_a_classifier(model, "has several outputs")
+        classes = range(max(self.sums, 2)) if self.is_booster or only_scores else model.classes_
+        super().__init__(model, classes, len(names), names if named else None)
+        self.gives_scores, self.gives_probabilities = True, is_probability
+        if only_scores:
+            self.take_as_score(is_probability)
 
     def category_inputs(self) -> list[int]:
         listed = re.search(r"\[categorical_feature: ([\d,]+)\]", self.footer)
@@ -65,14 +75,22 @@ class LightGBM(Detector):
         return self.model.predict(inputs, raw_score=True)
 
     def _scores(self, inputs: Any) -> np.ndarray:
-        return both_sides(self.booster.predict(inputs), 1) if self.is_booster else super()._scores(inputs)
+        if self.predicts_classes:
+            return self.model.predict_proba(inputs)
+        return both_sides(np.asarray(self._predict(inputs)), int(self.gives_probabilities))
+
+    def _predict(self, inputs: Any) -> np.ndarray:
+        is_raw = self.is_known and self.objective == ["custom"] and "average_output" not in self.header
+        return self._raw(inputs) if is_raw else self.model.predict(inputs)  # which would warn at each call
 
     def _decisions(self, inputs: Any) -> np.ndarray:
-        return self._scores(inputs).argmax(axis=1) if self.is_booster else super()._decisions(inputs)
+        return super()._decisions(inputs) if self.predicts_classes else self._scores(inputs).argmax(axis=1)
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         if "\nis_linear=1" in self.body:
             raise UnsupportedError("This LightGBM model has linear leaves. For a proof, use linear_tree=False.")
+        if not self.is_booster and self.model.get_params().get("pred_early_stop"):
+            raise UnsupportedError("This LightGBM model skips trees as it predicts. For a proof, drop pred_early_stop.")
         trees = [_fields(text) for text in self.body.split("\nTree=")]
         leaves = np.array([int(tree["num_leaves"]) for tree in trees])
         splits = leaves - 1
@@ -124,6 +142,11 @@ class LightGBM(Detector):
         )
 
     def _link(self, rounds: int) -> Link:
+        if not self.gives_probabilities:
+            objective = " ".join(self.objective)
+            if objective not in _UNLINKED or "average_output" in self.header or self.predicts_classes:
+                raise UnsupportedError(f"Feint cannot prove through this {self.name}'s objective, {objective}.")
+            return Margin() if self.sums == 1 else Largest(self.sums, "scores")
         scale = float(dict(part.split(":") for part in self.objective[1:]).get("sigmoid", 1))
         scale /= rounds if "average_output" in self.header else 1
         if self.sums == 1:

@@ -86,6 +86,10 @@ class Votes(Detector):
         return f"smoothed {self.inner.name}"
 
     @property
+    def decides_by_scores(self) -> bool:
+        return True
+
+    @property
     def default_positive(self) -> Any:
         return self.inner.default_positive
 

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from feint.core.errors import UnsupportedError
 from feint.models.blends import Input
-from feint.models.onnx_runtime import attributes, open_session, row_shape
+from feint.models.onnx_runtime import ancestors, attributes, open_session, require_standard, row_shape
 from feint.models.tracing import Tensor, Tracer, arithmetic, rearranged
 from feint.models.windows import Window, along, averaged, convolved, max_pooled, normalized, summed
 
@@ -22,6 +22,7 @@ _PRECISIONS: dict[int, type[np.floating]] = {onnx.TensorProto.FLOAT: np.float32,
 
 def trace_graph(proto: Any, output: str, inputs: Sequence[Input]) -> Tensor:
     """One of the graph's values, for one row."""
+    require_standard(proto)
     values: dict[str, Any] = {each.name: numpy_helper.to_array(each) for each in proto.graph.initializer}
     feeds = [each for each in proto.graph.input if each.name not in values]
     if len(feeds) != 1 or (dtype := _PRECISIONS.get(feeds[0].type.tensor_type.elem_type)) is None:
@@ -31,7 +32,7 @@ def trace_graph(proto: Any, output: str, inputs: Sequence[Input]) -> Tensor:
     # A graph for batches of one size gets that many copies, of which only the first one's neurons are kept.
     copies = sizes[0] if sizes and sizes[0] and row.shape[0] == 1 else 1
     values[feeds[0].name] = row.picked(np.repeat(row.places, copies, axis=0))
-    for node in _ancestors(proto.graph, output):
+    for node in ancestors(proto.graph, output):
         try:
             made = _follow(proto, node, [values[name] if name else None for name in node.input])
         except UnsupportedError:
@@ -42,15 +43,6 @@ def trace_graph(proto: Any, output: str, inputs: Sequence[Input]) -> Tensor:
     if not isinstance(values.get(output), Tensor):
         raise UnsupportedError("This ONNX model's output does not depend on its input.")
     return values[output].picked(values[output].places.reshape(copies, -1)[0])
-
-
-def _ancestors(graph: Any, name: str) -> list[Any]:
-    wanted, nodes = {name}, []
-    for node in reversed(graph.node):
-        if not wanted.isdisjoint(node.output):
-            nodes.append(node)
-            wanted.update(node.input)
-    return nodes[::-1]
 
 
 def _follow(proto: Any, node: Any, given: list[Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feint.core.errors import ModelError
+from feint.core.errors import ModelError, UnsupportedError
 from feint.core.extras import require
 
 _DTYPES = {
@@ -73,7 +73,42 @@ def attributes(node: Any) -> dict[str, Any]:
     return {each.name.removesuffix("_as_tensor"): plain(helper.get_attribute_value(each)) for each in node.attribute}
 
 
+def scores_and_label(graph: Any) -> tuple[int | None, int | None]:
+    """Their places among the outputs. Scores are floats or a map of them, and a label is anything else."""
+    from onnx import TensorProto
+
+    floats = (TensorProto.UNDEFINED, TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+    kinds = [each.type.tensor_type for each in graph.output]
+    scores = next((i for i, kind in enumerate(kinds) if kind.elem_type in floats), None)
+    labels = (
+        i
+        for i, kind in enumerate(kinds)
+        if kind.elem_type not in floats and (i == 0 or all(size.dim_value == 1 for size in kind.shape.dim[1:]))
+    )
+    return scores, next(labels, None)
+
+
+def require_standard(proto: Any) -> None:
+    """Operators are read by name, and one of another domain, or a function in the model, may share a name."""
+    defined = {(function.domain, function.name) for function in proto.functions}
+    for node in proto.graph.node:
+        if node.domain not in ("", "ai.onnx", "ai.onnx.ml") or (node.domain, node.op_type) in defined:
+            raise UnsupportedError(
+                f"Feint cannot prove through this ONNX model's {node.op_type} operator, which is not ONNX's own."
+            )
+
+
 def _joined(batches: list[Any], size: int) -> Any:
     if isinstance(batches[0], list):
         return [row for batch in batches for row in batch]
     return np.concatenate([batch.reshape(size, -1) for batch in batches])
+
+
+def ancestors(graph: Any, name: str) -> list[Any]:
+    """The nodes that a value depends on, in order."""
+    wanted, nodes = {name}, []
+    for node in reversed(graph.node):
+        if not wanted.isdisjoint(node.output):
+            nodes.append(node)
+            wanted.update(node.input)
+    return nodes[::-1]

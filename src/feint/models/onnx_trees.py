@@ -16,24 +16,14 @@ from feint.models.signals import Signal
 _MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF"]
 _LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
 _TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"]
-_PASSING = ("Identity", "Cast", "ZipMap", "Mul")  # converters put these after the trees; the import check covers them
 _DOUBLE = 11
 
 
-def _tree_node(proto: Any) -> Any:
-    others = [node for node in proto.graph.node if node.op_type not in _PASSING]
-    if odd := [node.op_type for node in others if not node.op_type.startswith("TreeEnsemble")]:
-        raise UnsupportedError(f"Feint cannot prove through this ONNX model's {odd[0]} operator.")
-    if len(others) != 1 or others[0].input[0] != proto.graph.input[0].name:
-        raise UnsupportedError("Feint proves only ONNX models that feed their input straight to one tree ensemble.")
-    return others[0]
-
-
-def sums_only(proto: Any) -> Any:
+def sums_only(proto: Any, node: Any) -> Any:
     """The same trees, with their sums as the only output."""
     from onnx import helper
 
-    copy, node = deepcopy(proto), deepcopy(_tree_node(proto))
+    copy, node = deepcopy(proto), deepcopy(node)
     kept = [each for each in node.attribute if each.name != "post_transform"]
     del node.attribute[:], copy.graph.node[:], copy.graph.output[:], copy.graph.value_info[:]
     node.attribute.extend(kept)
@@ -42,8 +32,8 @@ def sums_only(proto: Any) -> Any:
     return copy
 
 
-def read_trees(proto: Any, inputs: list[Signal]) -> TreeEnsemble:
-    node = _tree_node(proto)
+def read_trees(proto: Any, node: Any, inputs: list[Signal]) -> TreeEnsemble:
+    """`node` is the ensemble's, which takes the graph's input."""
     given, double = attributes(node), proto.graph.input[0].type.tensor_type.elem_type == _DOUBLE
     if given.get("aggregate_function", 1) not in (0, 1, "AVERAGE", "SUM"):
         raise UnsupportedError("This ONNX ensemble takes the least or largest of its trees, and not their sum.")

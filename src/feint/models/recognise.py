@@ -7,14 +7,15 @@ from typing import Any
 from feint.core.containers import plain_container, row_shape
 from feint.core.errors import ModelError
 from feint.models.detector import Detector
-from feint.models.function import Function
+from feint.models.function import as_function
 from feint.models.media import refuse_other_media
 
-# The library's module, its classes, and the reader's file and class.
+# The library's module, its classes, and the reader's file and class. A reader calls their subclasses too, and
+# `known.py` lists those that it may read.
 _READERS = (
-    ("xgboost", "XGBClassifier Booster", "xgboost.XGBoost"),
-    ("lightgbm", "LGBMClassifier Booster", "lightgbm.LightGBM"),
-    ("catboost", "CatBoostClassifier", "catboost.CatBoost"),
+    ("xgboost", "XGBClassifier XGBRegressor XGBRanker Booster", "xgboost.XGBoost"),
+    ("lightgbm", "LGBMClassifier LGBMRegressor LGBMRanker Booster", "lightgbm.LightGBM"),
+    ("catboost", "CatBoost", "catboost.CatBoost"),
     ("onnx", "ModelProto", "onnx.Onnx"),
     ("onnxruntime", "InferenceSession", "onnx.Onnx"),
     ("torch.nn", "Module", "torch.Module"),
@@ -26,13 +27,15 @@ _READERS = (
     ("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV", "wrappers.Thresholded"),
     ("sklearn.calibration", "CalibratedClassifierCV", "wrappers.Calibrated"),
     ("sklearn.pipeline", "Pipeline", "wrappers.Pipeline"),
-    ("sklearn.tree", "DecisionTreeClassifier", "sklearn_trees.Forest"),
+    ("sklearn.tree", "DecisionTreeClassifier DecisionTreeRegressor", "sklearn_trees.Forest"),
+    ("sklearn.ensemble", "RandomForestRegressor ExtraTreesRegressor", "sklearn_trees.Forest"),
     ("sklearn.ensemble", "RandomForestClassifier ExtraTreesClassifier BaggingClassifier", "sklearn_trees.Forest"),
     ("sklearn.ensemble", "AdaBoostClassifier", "sklearn_trees.AdaBoost"),
     ("sklearn.ensemble", "IsolationForest", "sklearn_trees.IsolationForest"),
-    ("sklearn.ensemble", "GradientBoostingClassifier", "sklearn_trees.GradientBoosting"),
+    ("sklearn.ensemble", "GradientBoostingClassifier GradientBoostingRegressor", "sklearn_trees.GradientBoosting"),
     ("sklearn.ensemble", "HistGradientBoostingClassifier", "sklearn_trees.HistGradientBoosting"),
-    ("sklearn.linear_model._base", "LinearClassifierMixin", "sklearn_linear.Linear"),
+    ("sklearn.ensemble", "HistGradientBoostingRegressor", "sklearn_trees.HistGradientBoosting"),
+    ("sklearn.linear_model._base", "LinearClassifierMixin LinearModel", "sklearn_linear.Linear"),
     ("sklearn.svm", "SVC NuSVC OneClassSVM", "sklearn_svm.SupportVectors"),
     ("sklearn.neural_network", "MLPClassifier", "sklearn_networks.Perceptron"),
     ("sklearn.naive_bayes", "BernoulliNB MultinomialNB ComplementNB", "sklearn_linear.NaiveBayes"),
@@ -51,10 +54,10 @@ def as_detector(model: Any) -> Detector:
     if not isinstance(model, type) and (callable(model) or hasattr(model, "predict")):
         if hasattr(model, "classes_") and hasattr(model, "predict"):
             return Detector(model, model.classes_, None, None)
-        return Function(model, model if callable(model) else getattr(model, "predict_proba", model.predict))
+        return as_function(model)
     given = f"the class {model.__name__}" if isinstance(model, type) else f"a {type(model).__name__}"
     raise ModelError(
-        f"Feint cannot use {given} as a model. Pass a fitted classifier, Pipeline or Booster, or a function from "
+        f"Feint cannot use {given} as a model. Pass a fitted estimator, Pipeline or Booster, or a function from "
         "rows to scores or decisions."
     )
 

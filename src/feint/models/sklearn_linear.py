@@ -1,9 +1,10 @@
-"""scikit-learn's linear classifiers, naive Bayes among them."""
+"""scikit-learn's linear classifiers and regressors, and naive Bayes."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import SGDClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, ComplementNB
 
 from feint.core.errors import UnsupportedError
@@ -33,9 +34,9 @@ class Linear(Estimator):
         )
 
     def _link(self, dtype: Any) -> Link:
-        one_against_rest = isinstance(self.model, SGDClassifier) or getattr(self.model, "multi_class", "") == "ovr"
         if len(self.classes) > 2:
-            kind: Any = "scores" if not self.gives_probabilities else None if one_against_rest else "logits"
+            is_softmax = isinstance(self.model, LogisticRegression | LinearDiscriminantAnalysis)
+            kind: Any = "scores" if not self.gives_probabilities else "logits" if is_softmax else None
             return Largest(len(self.classes), kind, dtype=dtype)
         if not self.gives_probabilities:
             return Margin()

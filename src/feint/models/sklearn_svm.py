@@ -20,6 +20,11 @@ _KERNELS = ("linear", "rbf", "poly", "sigmoid")
 
 
 class SupportVectors(Linear):
+    @property
+    def decides_by_scores(self) -> bool:
+        """Its `predict` counts votes, and ignores its probabilities."""
+        return self.is_known and len(self.classes) == 2 and not self.gives_probabilities
+
     def _read(self, table: Table, inputs: list[Signal]) -> Form:
         model, count = self.model, len(self.classes)
         if model.kernel not in _KERNELS:

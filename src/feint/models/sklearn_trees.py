@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.tree import BaseDecisionTree
 
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
@@ -15,19 +16,21 @@ from feint.models.detector import both_sides
 from feint.models.estimator import Estimator
 from feint.models.floats import FLOAT64_MAX, through_float32
 from feint.models.forms import TreeEnsemble, join_trees, set_bits
-from feint.models.links import Largest, Link, Logistic, Rising, sum_under
+from feint.models.known import require_known
+from feint.models.links import Largest, Link, Logistic, Margin, Rising, sum_under
 from feint.models.signals import Signal, coded_by_value
 
 
 class _Trees(Estimator):
     def _members(self) -> list[Any]:
         members = list(getattr(self.model, "estimators_", [self.model]))
-        if not isinstance(members[0], DecisionTreeClassifier):
-            raise UnsupportedError(f"This {self.name} is made of {type(members[0]).__name__} models, not of trees.")
+        if others := [each for each in members if not isinstance(each, BaseDecisionTree)]:
+            raise UnsupportedError(f"This {self.name} is made of {type(others[0]).__name__} models, not of trees.")
         return members
 
     def _ensemble(self, members: Sequence[Any], columns: Sequence[np.ndarray] | None, **more: Any) -> TreeEnsemble:
         """`columns` holds the inputs that each member was given, if not all."""
+        require_known(*members)
         if any(getattr(each, "categorical_features", None) is not None for each in (self.model, *members)):
             raise UnsupportedError(f"Feint cannot read a {self.name} with categorical_features. One-hot encode them.")
         trees = [member.tree_ for member in members]
@@ -51,6 +54,8 @@ class _Trees(Estimator):
         )
 
     def _boosting_link(self, scale: float = 1.0) -> Link:
+        if self.needs_threshold:
+            return Margin()
         return Logistic(scale) if len(self.classes) == 2 else Largest(len(self.classes), "logits")
 
 
@@ -64,23 +69,23 @@ class Forest(_Trees):
         super().__init__(model)
 
     def _raw(self, inputs: Any) -> np.ndarray:
-        return self._scores(inputs)
+        return self._predict(inputs) if self.needs_threshold else self._scores(inputs)
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
-        members, count = self._members(), len(self.classes)
+        members, count = self._members(), 1 if self.needs_threshold else len(self.classes)
         shares = [member.tree_.value[:, 0] for member in members]
         for i, member in enumerate(members):
-            if member.n_classes_ < count:  # a bagged tree's sample can lack a class
+            if shares[i].shape[1] < count:  # a bagged tree's sample can lack a class
                 shares[i] = shares[i] @ np.eye(count)[member.classes_]
         return self._ensemble(
             members,
             getattr(self.model, "estimators_features_", None),
             inputs=inputs,
             values=np.concatenate(shares),
-            link=Largest(count, "probabilities"),
+            link=Margin() if self.needs_threshold else Largest(count, "probabilities"),
             start=np.zeros(count),
             divisor=len(members),
-            votes=True,
+            votes=not self.needs_threshold,
         )
 
 
@@ -135,7 +140,12 @@ class IsolationForest(_Trees):
 class GradientBoosting(_Trees):
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         model = self.model
-        if model.init_ != "zero" and getattr(model.init_, "strategy", None) not in ("prior", "constant"):
+        is_constant = isinstance(model.init_, DummyRegressor) or (
+            isinstance(model.init_, DummyClassifier) and model.init_.strategy in ("prior", "constant")
+        )
+        if is_constant:
+            require_known(model.init_)
+        elif model.init_ != "zero":
             raise UnsupportedError(
                 f"This {self.name} starts from a {type(model.init_).__name__}, whose score differs from row "
                 "to row and is no tree. For a proof, train it with the default init."
@@ -157,6 +167,8 @@ class HistGradientBoosting(_Trees):
         return encoded_categories([self.model._preprocessor])
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
+        if self.needs_threshold and self.model.loss not in ("squared_error", "absolute_error", "quantile"):
+            raise UnsupportedError(f"Feint cannot read a {self.name} with the {self.model.loss} loss.")
         predictors = [predictor for stage in self.model._predictors for predictor in stage]
         nodes = np.concatenate([predictor.nodes for predictor in predictors])
         left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))

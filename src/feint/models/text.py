@@ -10,7 +10,8 @@ import pandas as pd
 
 from feint.core.errors import DataError, ModelError, first_line
 from feint.models.detector import Detector, unfitted
-from feint.models.function import Function
+from feint.models.function import as_function
+from feint.models.known import why_unknown
 from feint.models.recipe import is_fitted, learner_of
 
 COLUMN = "text"
@@ -40,18 +41,26 @@ def text_detector(model: Any) -> Detector:
     if hasattr(model, "fit") and not is_fitted(model):
         raise unfitted(model)
     if not (hasattr(model, "classes_") and hasattr(model, "predict")):
-        if not callable(model):
+        if not (callable(model) or hasattr(model, "predict")):
             raise ModelError(f"This {type(model).__name__} does not predict classes. Pass the whole detector.")
-        function = Function(model)
+        function = as_function(model)
         function.export = lambda frame: frame[COLUMN].tolist()
         return function
     return _OfTexts(model, model.classes_, None, None)
 
 
 def cutoffs(model: Any) -> tuple[float, float] | None:
-    """Where a filter with three verdicts stops saying ham, and starts saying spam."""
+    """Where a filter with three verdicts stops saying ham, and starts saying spam.
+
+    One of an unknown class may ignore its cutoffs, so its `predict` judges.
+    """
     last = learner_of(model)
-    return (last.ham_cutoff_, last.spam_cutoff_) if hasattr(last, "ham_cutoff_") else None
+    return (last.ham_cutoff_, last.spam_cutoff_) if is_mail_filter(model) and not why_unknown([model, last]) else None
+
+
+def is_mail_filter(model: Any) -> bool:
+    """Whether it reads bytes as mail, and its second class is spam."""
+    return hasattr(learner_of(model), "ham_cutoff_")
 
 
 class _OfTexts(Detector):

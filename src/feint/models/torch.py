@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from feint.core.containers import as_array
-from feint.core.errors import ModelError, UnsupportedError, first_line
+from feint.core.errors import UnsupportedError, first_line
 from feint.core.table import Table
 from feint.models.encoding import Differentiable
 from feint.models.function import Function
@@ -19,7 +19,8 @@ from feint.models.heads import head_link, threshold_needed
 from feint.models.links import Link
 from feint.models.network import Network, Pullback
 from feint.models.signals import Signal
-from feint.models.torch_layers import Origins, Reader
+from feint.models.torch_layers import Origins, Reader, UnseenReads
+from feint.models.torch_outputs import scores_among
 from feint.models.torch_survey import Survey, Unmasked
 from feint.models.tracing import Tracer
 
@@ -53,6 +54,7 @@ class Module(Function):
             self._needs_threshold = doubtful and bool((self._answers(X[:64]) >= 0).all())
         if self._needs_threshold and thresholded is False:
             raise threshold_needed(self.name)
+        self._needs_threshold &= not thresholded  # an audit derives its threshold from an fpr only later
 
     def _survey(self, rows: Any) -> Survey:
         """Rows are given in its weights' type, or in their own if it has no weights or will not take that."""
@@ -100,11 +102,7 @@ class Module(Function):
         return torch.from_numpy(shaped).to(self.like)
 
     def outputs(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs = self.model(inputs)
-        if not isinstance(outputs := getattr(outputs, "logits", outputs), torch.Tensor):
-            raise ModelError(
-                f"{self.name} returns a {type(outputs).__name__}. Wrap it in a module that returns only its scores."
-            )
+        outputs = scores_among(self.model(inputs), len(inputs), self.name)
         # `squeeze()` takes the batch's own axis from a batch of one.
         return outputs.reshape(1, -1) if len(inputs) == 1 else outputs
 
@@ -157,7 +155,7 @@ class Module(Function):
             reader = Reader(row, Tracer.start(inputs, self.precision, _coarseness(self.like)).reshaped(*row.shape))
             with Origins(first) as before:
                 self.outputs(first)
-            with reader, Origins(row) as again, Unmasked(self.survey):
+            with UnseenReads(reader), reader, Origins(row) as again, Unmasked(self.survey):
                 outputs = self.outputs(row)
         if (sums := reader.result(outputs)) is None or not before.is_repeated_by(again):
             raise hidden

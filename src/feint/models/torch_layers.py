@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from feint.core.containers import as_array
@@ -22,6 +23,7 @@ _LOOKS = frozenset(
     "is_floating_point is_contiguous stride len _version zeros_like ones_like new_zeros new_ones new_tensor".split()
 )
 _TAKE_A_LAYOUT = CASTS | {"view_as", "reshape_as", "expand_as"}  # from their second argument
+_PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
 class _Unknown(Exception):
@@ -53,7 +55,17 @@ class Reader(TorchFunctionMode):
     def __init__(self, row: torch.Tensor, start: Tensor) -> None:
         super().__init__()
         self.known = {id(row): (row, row._version, start)}
+        self.memory = {_memory_of(row)}  # that holds values which depend on the row
         self.refusal: UnsupportedError | None = None
+        self.is_in_call = False
+
+    def holds_row(self, argument: Any) -> bool:
+        return isinstance(argument, torch.Tensor) and _memory_of(argument) in self.memory
+
+    def refuse(self, name: str) -> None:
+        self.refusal = self.refusal or UnsupportedError(
+            f"Feint cannot prove through {_layer_running()}, which calls {name}."
+        )
 
     def result(self, outputs: torch.Tensor) -> Tensor | None:
         """None if the outputs were made out of its sight."""
@@ -63,11 +75,22 @@ class Reader(TorchFunctionMode):
         return tensor if version == outputs._version else None
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = name_of(function), kwargs or {}
+        self.is_in_call = True
+        try:
+            return self._call(function, args, kwargs or {})
+        finally:
+            self.is_in_call = False
+
+    def _call(self, function: Any, args: Any, kwargs: Any) -> Any:
+        name = name_of(function)
         # Some arguments lend only their layout.
         looks = name in _LOOKS or name.strip("_") in _LOOKS
         read = (args[1:], kwargs) if looks else args[:1] if name in _TAKE_A_LAYOUT else (args, kwargs)
         traced = [each for each in tree_leaves(read) if id(each) in self.known]
+        others = [each for each in tree_leaves(read) if isinstance(each, torch.Tensor) and id(each) not in self.known]
+        # An older view of a tensor that was written to depends on the row, and would be taken for weights.
+        if any(map(self.holds_row, others)) or (traced and not _is_plain_call(function, tree_leaves((args, kwargs)))):
+            self.refuse(name)
         if self.refusal or not traced:
             return function(*args, **kwargs)
         # A write through another view of the same memory leaves what is known of this one stale.
@@ -81,11 +104,14 @@ class Reader(TorchFunctionMode):
             for real, tensor in zip(tree_leaves(result), made if isinstance(made, list) else [made], strict=True):
                 if tuple(real.shape) != tensor.shape or real.dtype not in (traced[0].dtype, torch.float64):
                     raise _Unknown
+                if any(real is each for each in others) and not real.untyped_storage().resizable():
+                    raise _Unknown  # NumPy shares this memory, and can read it unseen
                 self.known[id(real)] = real, real._version, tensor
+                self.memory.add(_memory_of(real))
         except UnsupportedError as error:
             self.refusal = error
         except (_Unknown, TypeError, ValueError, AttributeError):
-            self.refusal = UnsupportedError(f"Feint cannot prove through {_layer_running()}, which calls {name}.")
+            self.refuse(name)
         return result
 
     def _follow(self, name: str, function: Any, traced: list[Any], given: Any, plain: Any, result: Any) -> Any:
@@ -127,6 +153,34 @@ class Reader(TorchFunctionMode):
         if id(argument) in self.known:
             return self.known[id(argument)][2]
         return as_array(argument).astype(np.float64) if isinstance(argument, torch.Tensor) else argument
+
+
+class UnseenReads(TorchDispatchMode):
+    """Compiled code, such as a TorchScript function, can look at the row and steer the module without the reader."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.reader = reader
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            if not self.reader.is_in_call and any(map(self.reader.holds_row, tree_leaves((args, kwargs)))):
+                self.reader.refuse(f"{function} from TorchScript or other compiled code")
+            return function(*args, **kwargs or {})
+
+
+def _memory_of(tensor: torch.Tensor) -> int | None:
+    is_plain = type(tensor) in _PLAIN_TENSORS and tensor.layout == torch.strided
+    return tensor.untyped_storage()._cdata if is_plain else None
+
+
+def _is_plain_call(function: Any, arguments: list[Any]) -> bool:
+    """Rules go by name, which another operator may share, and a subclass of Tensor can redefine any function."""
+    owner = getattr(function, "__objclass__", function)
+    module = getattr(owner, "__globals__", {}).get("__name__") or getattr(owner, "__module__", None) or "torch"
+    is_extension = module.startswith("torch._ops") and not module.endswith(".aten")
+    are_plain = all(type(each) in _PLAIN_TENSORS for each in arguments if isinstance(each, torch.Tensor))
+    return module.partition(".")[0] == "torch" and not is_extension and are_plain
 
 
 def _is_numbers(argument: Any) -> bool:

@@ -137,8 +137,9 @@ def learning_parameters(module: Any) -> list["Tensor"]:
 
 
 def class_logits(module: Any, inputs: "Tensor", classes: int) -> "Tensor":
-    outputs = module(inputs)
-    logits = getattr(outputs, "logits", outputs).reshape(len(inputs), -1)
+    from feint.models.torch_outputs import scores_among  # which imports PyTorch
+
+    logits = scores_among(module(inputs), len(inputs), type(module).__name__).reshape(len(inputs), -1)
     if logits.shape[1] == 1:
         logits = logits * logits.new_tensor([0, 1])
     if logits.shape[1] != classes:

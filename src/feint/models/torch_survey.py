@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from feint.models.heads import may_be_probability
 
@@ -49,15 +50,16 @@ class Survey:
         """`script` is the graph of a TorchScript module, whose calls cannot be watched."""
         inputs = rows.clone()
         with _Calls() as calls:
-            outputs = run(inputs).reshape(len(rows), -1)
+            outputs = run(inputs)
+        names, outputs = calls.leading_to(outputs), outputs.reshape(len(rows), -1)
         scripted = [name for name in re.findall(r"aten::(\w+)", script) if name not in MOVES | CASTS]
-        last = (["", *scripted, *calls.names])[-1]
+        last = (["", *scripted, *names])[-1]
         again = (run(rows.clone()).reshape(outputs.shape) for _ in range(3))
         survey = cls(
             squashes=last in ("softmax", "sigmoid"),
-            rounds=tuple(name for name in _STAIRS if name in calls.names),
+            rounds=tuple(name for name in _STAIRS if name in names),
             writes=inputs._version > 0,
-            may_be_probability=may_be_probability(scripted + calls.names),
+            may_be_probability=may_be_probability(scripted + names),
             gives_floats=outputs.is_floating_point(),
             wavers=any(
                 not torch.allclose(outputs.double(), each.double(), 1e-4, 1e-6, equal_nan=True) for each in again
@@ -65,7 +67,7 @@ class Survey:
         )
         if script or last not in _HEADS or (last == "sigmoid") != (outputs.shape[1] == 1):
             return survey
-        headless = replace(survey, head=last, heads_before=calls.names.count(last) - 1)
+        headless = replace(survey, head=last, heads_before=names.count(last) - 1)
         with torch.random.fork_rng([]), Unmasked(headless):
             logits = run(rows.clone()).reshape(outputs.shape)
         # A softmax along another axis, or a slice of one, is no head.
@@ -98,9 +100,19 @@ class _Calls(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.names: list[str] = []
+        # By id: how many calls were listed once a tensor's values existed. Holding it keeps its id from being reused.
+        self.made: dict[int, tuple[torch.Tensor, int]] = {}
+
+    def leading_to(self, outputs: torch.Tensor) -> list[str]:
+        """Without those that came later, and made something else that the module returns."""
+        return self.names[: self.made.get(id(outputs), (None, len(self.names)))[1]]
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **kwargs or {})
-        if isinstance(result, torch.Tensor) and name_of(function) not in MOVES | CASTS:
+        if name_of(function) in MOVES | CASTS:
+            counts = [self.made[id(each)][1] for each in tree_leaves(args) if id(each) in self.made]
+            self.made |= {id(each): (each, max(counts)) for each in tree_leaves(result) if counts}
+        elif isinstance(result, torch.Tensor):
             self.names.append(name_of(function))
+            self.made[id(result)] = result, len(self.names)
         return result

@@ -17,6 +17,7 @@ from feint.models.categories import encoded_categories
 from feint.models.detector import Detector, both_sides, unfitted
 from feint.models.estimator import Estimator
 from feint.models.forms import Form, LinearModel, TreeEnsemble
+from feint.models.known import require_known
 from feint.models.links import Boundary, Decided, Link, Margin, Rising
 from feint.models.preprocessing import follow, is_dropped
 from feint.models.recipe import applies
@@ -33,6 +34,10 @@ class Wrapper(Estimator):
     def _hold(self, held: Any) -> None:
         self.inner = as_detector(held)
         self.width, self.names = self.inner.width, self.inner.names
+
+    @property
+    def decides_by_scores(self) -> bool:
+        return self.is_known and self.inner.decides_by_scores
 
     def category_inputs(self) -> list[int]:
         return self.inner.category_inputs()
@@ -56,6 +61,7 @@ class Wrapper(Estimator):
         return self.inner.raw(inputs)
 
     def read(self, table: Table, signals: Any = None) -> Form:
+        require_known(self.model)
         form = self.inner.read(table, signals)
         return replace(form, link=self._link(form))
 
@@ -75,6 +81,7 @@ class Holder(Wrapper):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._hold(getattr(model, "best_estimator_", model.estimator))
+        _share_need_of_threshold(self, self.inner)
 
 
 class Thresholded(Wrapper):
@@ -83,6 +90,10 @@ class Thresholded(Wrapper):
         inner = as_detector(held)
         Detector.__init__(self, model, inner.classes, inner.width, inner.names)
         self.inner, self.finds_outliers = inner, False
+
+    @property
+    def decides_by_scores(self) -> bool:
+        return self.is_known and (self._rule()[0] == "predict_proba") == self.gives_probabilities
 
     def decisions_from(self, scores: np.ndarray) -> np.ndarray:
         method, positive, threshold = self._rule()
@@ -112,6 +123,13 @@ class Calibrated(Wrapper):
         super().__init__(model)
         self._hold(model.calibrated_classifiers_[0].estimator)
 
+    @property
+    def decides_by_scores(self) -> bool:
+        return self.is_known
+
+    def decisions_from(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1)
+
     def _link(self, form: Form) -> Link:
         members = self.model.calibrated_classifiers_
         if len(members) > 1 or len(self.classes) > 2:
@@ -120,6 +138,7 @@ class Calibrated(Wrapper):
                 "calibrate one two-class model, with ensemble=False or a FrozenEstimator."
             )
         calibrator = members[0].calibrators[0]
+        require_known(members[0], calibrator)
         # From 1.10, scikit-learn prefers probabilities, and calibrates their logits.
         to_logits = getattr(sys.modules["sklearn.calibration"], "_ensure_logits", None)
         methods = ("predict_proba", "decision_function")[:: 1 if to_logits else -1]
@@ -158,6 +177,11 @@ class Pipeline(Estimator):
             width, names = self.inner.width, self.inner.names
         Detector.__init__(self, model, self.inner.classes, width, names)
         self.first, self.finds_outliers = first, getattr(self.inner, "finds_outliers", False)
+        _share_need_of_threshold(self, self.inner)
+
+    @property
+    def decides_by_scores(self) -> bool:
+        return self.is_known and self.inner.decides_by_scores
 
     @property
     def name(self) -> str:
@@ -211,6 +235,12 @@ class Pipeline(Estimator):
             )
         form = self.inner.read(Table.of(sample), inputs)
         return as_network(form) if isinstance(form, LinearModel) else form
+
+
+def _share_need_of_threshold(outer: Estimator, inner: Detector) -> None:
+    if getattr(inner, "needs_threshold", False):
+        outer.classes = [0, 1]
+        outer.take_as_score(inner.gives_probabilities)
 
 
 def _columns_used(transformer: ColumnTransformer) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""XGBoost's classifiers and Boosters."""
+"""XGBoost's estimators and Boosters."""
 
 import json
 import math
@@ -15,20 +15,26 @@ from scipy.special import softmax
 
 from feint.core.errors import UnsupportedError, listing
 from feint.core.table import Table
-from feint.models.detector import Detector, both_sides, not_a_classifier, unfitted
+from feint.models.detector import both_sides, not_a_classifier, unfitted
 from feint.models.floats import through_float32, under_float32
 from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees
-from feint.models.links import Largest, Link, Logistic
+from feint.models.library import LibraryModel
+from feint.models.links import Largest, Link, Logistic, Margin
 from feint.models.signals import Signal, coded_by_value
 
 _SOFTMAX = ("multi:softprob", "multi:softmax")
 _LOGISTIC = ("binary:logistic", "reg:logistic")
+# With these, the prediction is the sum of the leaves itself.
+_UNLINKED = frozenset(
+    "binary:logitraw reg:squarederror reg:squaredlogerror reg:pseudohubererror reg:absoluteerror reg:quantileerror "
+    "rank:pairwise rank:ndcg rank:map".split()
+)
 _ARRAY_TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
 _KEYS = ("left_children", "right_children", "split_conditions", "split_indices", "default_left")
 _CATEGORY_KEYS = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
 
 
-class XGBoost(Detector):
+class XGBoost(LibraryModel):
     def __init__(self, model: Any) -> None:
         self.is_booster = isinstance(model, xgboost.Booster)
         try:
@@ -38,14 +44,18 @@ class XGBoost(Detector):
             raise unfitted(model) from None
         shape = self.config["learner_model_param"]
         self.objective, self.sums = self.config["objective"]["name"], max(int(shape["num_class"]), 1)
-        if int(shape["num_target"]) > 1:
+        is_classifier = isinstance(model, xgboost.XGBClassifier)
+        is_multiclass = self.objective in _SOFTMAX and (is_classifier or self.is_booster)
+        if int(shape["num_target"]) > 1 or (self.sums > 1 and not is_multiclass):
             raise not_a_classifier(model, "has several outputs")
-        if self.objective not in (*_LOGISTIC, *_SOFTMAX, "binary:logitraw", "binary:hinge"):
-            raise not_a_classifier(model, f"has the objective {self.objective}")
-        super().__init__(model, range(max(self.sums, 2)), int(shape["num_feature"]), self.booster.feature_names)
-        self.gives_scores, self.gives_probabilities = True, self.objective != "binary:logitraw"
-        # Early stopping keeps the later trees, and the estimator ignores them.
-        best = self.booster.attr("best_iteration")
+        classes = getattr(model, "classes_", range(max(self.sums, 2)))
+        super().__init__(model, classes, int(shape["num_feature"]), self.booster.feature_names)
+        self.gives_scores = True
+        self.gives_probabilities = self.objective in (*_LOGISTIC, *_SOFTMAX, "binary:hinge")
+        if not (is_classifier or (self.is_booster and self.gives_probabilities)):
+            self.take_as_score(self.gives_probabilities)
+        # Early stopping keeps the later trees. An estimator's predict ignores them, and a Booster's does not.
+        best = None if self.is_booster else self.booster.attr("best_iteration")
         self.rounds = self.booster.num_boosted_rounds() if best is None else int(best) + 1
 
     def category_inputs(self) -> list[int]:
@@ -62,36 +72,40 @@ class XGBoost(Detector):
             return inputs.set_axis(range(inputs.shape[1]), axis=1)  # XGBoost refuses names with brackets
         return inputs
 
-    def _booster_output(self, inputs: Any, kind: str) -> np.ndarray:
-        return self.booster.inplace_predict(inputs, iteration_range=(0, self.rounds), predict_type=kind)
+    def _predict(self, inputs: Any, **options: bool) -> np.ndarray:
+        if not self.is_booster:
+            return self.model.predict(inputs, **options)
+        if self.is_known and self.config["gradient_booster"]["name"] != "gblinear":  # the same answers, sooner
+            return self.model.inplace_predict(inputs, predict_type="margin" if options else "value")
+        matrix = xgboost.DMatrix(inputs, enable_categorical=True)
+        matrix.feature_names = self.names
+        return self.model.predict(matrix, **options)
 
     def _raw(self, inputs: Any) -> np.ndarray:
-        if self.is_booster:
-            return self._booster_output(inputs, "margin")
-        return self.model.predict(inputs, output_margin=True)
+        return self._predict(inputs, output_margin=True)
 
     def _scores(self, inputs: Any) -> np.ndarray:
+        if self.needs_threshold:
+            return super()._scores(inputs)
         if not self.is_booster:
             return self.model.predict_proba(inputs)
         if self.objective == "multi:softmax":
             return softmax(self._raw(inputs), axis=1)
-        return both_sides(self._booster_output(inputs, "value"), 1)
+        return both_sides(self._predict(inputs), 1)
 
     def _decisions(self, inputs: Any) -> np.ndarray:
-        if self.sums == 2:  # the estimator's predict then gives a column for each class
-            return self._scores(inputs).argmax(axis=1)
-        if not self.is_booster:
-            return super()._decisions(inputs)
-        return self._scores(inputs)[:, 1] > 0.5 if self.sums == 1 else self._scores(inputs).argmax(axis=1)
+        predicted = np.asarray(self._predict(inputs))
+        if predicted.size > inputs.shape[0]:  # even an estimator's predict can give a column for each class
+            return predicted.argmax(axis=1)
+        return predicted > 0.5 if self.is_booster and self.sums == 1 else self._places(predicted)
 
     def _read(self, table: Table, inputs: list[Signal]) -> TreeEnsemble:
         saved = _Saved(self.booster, self.rounds, with_categories=bool(self.category_inputs()))
         sizes, trees = saved.sizes("left_children"), len(saved.parts["left_children"])
-        if trees == 0 or trees % (self.rounds * self.sums) or saved.has_vector_leaves or "hinge" in self.objective:
-            raise UnsupportedError(
-                "Feint reads XGBoost's gbtree and dart boosters, with one output for each tree and a logistic or "
-                "softmax objective."
-            )
+        if trees == 0 or trees % (self.rounds * self.sums) or saved.has_vector_leaves:
+            raise UnsupportedError("Feint reads XGBoost's gbtree and dart boosters, with one output for each tree.")
+        if self.objective not in (*_LOGISTIC, *_SOFTMAX, *_UNLINKED):
+            raise UnsupportedError(f"Feint cannot prove through XGBoost's {self.objective} objective.")
         shape = join_trees(sizes, saved.joined("left_children"), saved.joined("right_children"))
         left, right, missing_left = shape["left"], shape["right"], saved.joined("default_left") > 0
         conditions = saved.joined("split_conditions")  # a leaf's entry is its value
@@ -125,6 +139,8 @@ class XGBoost(Detector):
     def _link(self) -> Link:
         if self.sums > 1:
             return Largest(self.sums, "logits", dtype=np.float32, by_probability=True)
+        if self.needs_threshold and not self.gives_probabilities:
+            return Margin()
         return Logistic(1.0 if self.gives_probabilities else None, np.float32)
 
     def _base_margins(self) -> np.ndarray:
@@ -143,7 +159,7 @@ class XGBoost(Detector):
                 own = table.levels[positions[j]]
                 known = _categories(stored[j], own, table.names[positions[j]]) if stored else own
                 inputs[j] = inputs[j].then(coded_by_value(known, np.inf))
-        missing = np.array([getattr(self.model, "missing", np.nan)], dtype=np.float32)
+        missing = np.array([np.nan if self.is_booster else self.model.missing], dtype=np.float32)
         if not np.isnan(missing[0]):
             marker = blanking(np.nextafter(under_float32(missing)[0], np.inf), through_float32(missing)[0])
             inputs = [signal.then(marker) for signal in inputs]

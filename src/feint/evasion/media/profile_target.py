@@ -9,6 +9,7 @@ from feint.core.errors import FeintError, ThreatError, UnsupportedError
 from feint.core.threat import Threat
 from feint.core.validation import number
 from feint.detectors.normal_profile import NormalProfile
+from feint.models.known import why_unknown
 
 
 class ProfileTarget:
@@ -18,6 +19,7 @@ class ProfileTarget:
         self, model: Any, threat: Threat, positive: Any, benign: Any, threshold: float | None, items: Sequence[Any] = ()
     ) -> None:
         self.model: Any = getattr(model, "best_estimator_", model)
+        self._called = model  # a search of the user's own may answer otherwise than its best detector
         if not isinstance(self.model, NormalProfile):
             raise UnsupportedError(
                 f"Feint cannot attack traces or payloads through a {type(self.model).__name__}. Pass the detector "
@@ -38,11 +40,14 @@ class ProfileTarget:
         )
         self._own_threshold = threshold is None
 
+    def why_unknown(self) -> str | None:
+        return why_unknown([self._called, self.model])
+
     def flags(self, items: Sequence[Any]) -> np.ndarray:
-        return self.model.predict(items) == 1 if self._own_threshold else self.suspicion(items) >= self.threshold
+        return self._called.predict(items) == 1 if self._own_threshold else self.suspicion(items) >= self.threshold
 
     def suspicion(self, items: Sequence[Any]) -> np.ndarray:
-        return self.model.decision_function(items)
+        return self._called.decision_function(items)
 
     def cost(self, before: Any, after: Any) -> float:
         before, after = self.model.read(before), self.model.read(after)

@@ -70,6 +70,8 @@ def attacked(
         _cross_examine(job, kind.defaults)
     if job.withdrawal and attack is None:
         _run_unproving(job, kind.defaults)
+    if goal := getattr(job.target, "goal", None):
+        goal.check_threshold()  # only the search may have shown that its scores are labels
     if lesser := getattr(job.target, "halfway", lambda: None)():
         other = replace(job, target=lesser[1], notes=[], cache={})
         other.queries_used = job.queries_used  # one allowance covers both searches

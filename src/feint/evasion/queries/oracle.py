@@ -32,6 +32,11 @@ class Oracle:
         scores = np.zeros((len(rows), len(job.detector.classes)))
         refused = self._fill(job.detector.scores, rows, points, scores)
         evades, margins = self._judge(scores, goal.leave[rows])
+        # A model with a memory would count a second question as another query.
+        if goal.threshold is None and not (job.detector.decides_by_scores or job.sequential):
+            given = np.zeros(len(rows), dtype=np.int64)
+            refused = refused | self._fill(job.detector.decisions, rows, points, given)
+            evades = goal.met(given, goal.leave[rows])
         return evades & ~refused, np.where(refused, np.inf, margins)
 
     def _fill(

@@ -55,7 +55,7 @@ class Victim:
             certain = np.eye(len(self.classes))[decisions := self.decisions(rows)]
             return decisions, certain, certain
         scores = self.detector.scores(rows)
-        decisions = self._decide(scores)
+        decisions = self._decide(scores) if self.goal or self.detector.decides_by_scores else self.decisions(rows)
         scores = (both_sides(scores[:, 1], 1) if self.lone_probability else scores)[:, self.order]
         if self.shows_probabilities:
             return decisions, scores, np.log(np.maximum(scores, np.finfo(np.float64).tiny))

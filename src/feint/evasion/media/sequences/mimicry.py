@@ -1,7 +1,7 @@
 """Wagner and Soto's mimicry: hide the calls that an attacker needs among others that change nothing."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +47,7 @@ class CallMimicry:
             object.__setattr__(self, "padding", tuple(sorted({whole_number("padding", call) for call in self.padding})))
 
     def obstacle(self, job: MediaJob) -> str | None:
-        if type(job.target.model) not in (Stide, LookaheadPairs):  # a subclass may raise alarms by another rule
+        if not isinstance(job.target.model, Stide | LookaheadPairs):
             return "It knows the alarm rules of Stide and LookaheadPairs only. Pass one of those."
         if job.reference is not None or job.train is not None:
             return "It reads what is normal from the detector. Leave out reference and train."
@@ -62,26 +62,31 @@ class CallMimicry:
         automaton, window = model.automaton(model.window_), model.listable_window()
         graph = NormalGraph(automaton if window == model.window_ else model.automaton(window), padding)
         search = PaddingSearch(automaton, padding, model.frame_, tolerance, self.steps)
+        if unknown := job.target.why_unknown():
+            job.notes.append(f"There are no proofs, and the padding is that which suits the plain detector. {unknown}")
+        prove = (lambda row, lower: None) if unknown else job.prove
         for row in job.open_rows.tolist():
             if tolerance < 0:
-                job.prove(row, math.inf)
+                prove(row, math.inf)
             else:
-                _pad(job, row, graph, search)
+                _pad(job, row, graph, search, prove)
 
 
-def _pad(job: MediaJob, row: int, graph: NormalGraph, search: PaddingSearch) -> None:
+def _pad(
+    job: MediaJob, row: int, graph: NormalGraph, search: PaddingSearch, prove: Callable[[int, float], None]
+) -> None:
     required = job.target.model.read(job.items[row]).tolist()
-    job.prove(row, 1)
+    prove(row, 1)
     flawless = graph.cheapest(required)
     if search.tolerance == 0:  # only then must every evasion lie in the graph
-        job.prove(row, math.inf if flawless is None else sum(map(len, flawless)))
+        prove(row, math.inf if flawless is None else sum(map(len, flawless)))
     _offer(job, row, required, flawless)
     for haste, caution in (*_QUICK_SEARCHES, (0, 0)):
         if row not in job.open_rows:
             return
         under = job.upper[row] if job.threat.budget is None else _first_beyond(job.threat.budget)
         gaps, lower = search.run(required, under, haste, caution)
-        job.prove(row, lower)
+        prove(row, lower)
         _offer(job, row, required, gaps)
 
 

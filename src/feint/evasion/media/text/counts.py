@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline
 
 from feint.core.errors import UnsupportedError
 from feint.evasion.media.text.desk import Desk, Plan
 from feint.evasion.media.text.draft import Edit
+from feint.models.known import require_known
 from feint.models.recipe import learner_of, steps_of
 
 _PATTERNS = (r"(?u)\b\w\w+\b", r"(?u)\b\w+\b", r"\b\w\w+\b", r"\b\w+\b", r"\w+", r"\w\w+")
@@ -35,9 +37,18 @@ class Counts:
         target = desk.job.target
         model = getattr(target.model, "best_estimator_", target.model)
         steps = steps_of(model) if isinstance(model, Pipeline) else []
-        if len(steps) != 1 or type(first := steps[0]) not in (CountVectorizer, TfidfVectorizer):
+        if len(steps) != 1 or not isinstance(first := steps[0], CountVectorizer):
             raise UnsupportedError("It needs a Pipeline of one vectorizer and a linear model or a tree ensemble.")
-        is_plain = first.analyzer == "word" and first.tokenizer is None and first.preprocessor is None
+        require_known(target.model, *_nested_pipelines(model), first)
+        if isinstance(learner := learner_of(model), BaseEstimator) and not is_classifier(learner):
+            raise UnsupportedError("It needs a classifier after the vectorizer.")
+        require_known(learner)
+        is_plain = (
+            first.analyzer == "word"
+            and first.input == "content"
+            and first.tokenizer is None
+            and first.preprocessor is None
+        )
         if (
             not is_plain
             or tuple(first.ngram_range) != (1, 1)
@@ -58,7 +69,7 @@ class Counts:
         for edit in desk.additions(sorted(first.vocabulary_)):
             if analyse(edit.word) == [edit.word]:
                 additions[int(first.vocabulary_[edit.word])] = edit
-        return cls(first, learner_of(model), additions)
+        return cls(first, learner, additions)
 
     def drops(self, desk: Desk, row: int) -> dict[int, Plan] | None:
         """By column that the message has: the edits that lower it, cheapest first, and infinite where none may.
@@ -80,3 +91,7 @@ class Counts:
             if own and own[0] in columns:
                 drops[int(columns[own[0]])].append(edit)
         return {column: sorted(edits, key=lambda each: each.price) for column, edits in drops.items()}
+
+
+def _nested_pipelines(model: Any) -> list[Pipeline]:
+    return [model, *_nested_pipelines(model[-1])] if isinstance(model, Pipeline) else []

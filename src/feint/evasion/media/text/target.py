@@ -16,7 +16,7 @@ from feint.evasion.goal import Goal
 from feint.evasion.media.job import Attack
 from feint.evasion.media.text.draft import Draft, Edit
 from feint.models.recipe import learner_of, steps_of
-from feint.models.text import check_messages, cutoffs, text_detector, text_frame
+from feint.models.text import check_messages, cutoffs, is_mail_filter, text_detector, text_frame
 
 _BATCH = 20_000
 
@@ -30,9 +30,9 @@ class TextMedium:
     ) -> "TextTarget":
         if threat.norm != "l1" or threat.features or threat.rules or threat.default != Threat().default:
             raise ThreatError("A threat to a text has no norm, features or rules. State it with words= ([words]).")
-        if (ends := cutoffs(model)) and positive is None and benign is None:
+        if is_mail_filter(model) and positive is None and benign is None:
             positive = model.classes_[1]
-        detector = text_detector(model)
+        detector, ends = text_detector(model), cutoffs(model)
         # A function is first asked about one of the user's own messages, since it may refuse others.
         check_messages(items[:1], "X")
         goal = Goal.of(
@@ -81,7 +81,7 @@ class TextTarget:
         return {word for part in parts for word in getattr(part, "vocabulary_", ()) if isinstance(word, str)}
 
     def draft(self, message: Any) -> Draft:
-        return Draft(message, bytes_are_mail=cutoffs(self.model) is not None)
+        return Draft(message, bytes_are_mail=is_mail_filter(self.model))
 
     def disguises(self, word: str) -> list[str]:
         """A misspelling that the model knows as a word is a removal and an addition, and is priced so."""
