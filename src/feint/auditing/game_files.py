@@ -1,6 +1,5 @@
 """A game that is stated in a TOML file."""
 
-import re
 import tomllib
 from contextlib import chdir, nullcontext
 from importlib import import_module
@@ -25,6 +24,7 @@ from feint.games.exploratory import Exploratory
 from feint.games.result import PlayResult
 from feint.games.runner import play
 from feint.models.loading import load_model
+from feint.models.outward import reaches_outside
 from feint.models.recipe import stacked
 
 _KINDS: dict[str, Any] = {
@@ -41,8 +41,6 @@ _GAME = "data test label positive benign threat budget threshold fpr costs rows 
 _READING = "ignore missing decimal encoding header"
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 _QUIET: dict[str, dict[str, Any]] = {"CatBoostClassifier": {"silent": True}, "LGBMClassifier": {"verbose": -1}}
-# CatBoost and LightGBM have settings that write files or reach other machines.
-_OUTWARD = re.compile(r"file|_dir$|put_borders|snapshot|machine|mlist|workers|nodes$(?<!leaf_nodes)")
 
 
 def play_file(path: Path, trust: bool, **running: Any) -> PlayResult:
@@ -139,7 +137,7 @@ def _learner(name: str, settings: dict[str, Any], trust: bool) -> Any:
     module, _, kind = name.rpartition(".")
     if module.partition(".")[0] not in _LIBRARIES or "._" in name:
         raise ModelError(f"A learner is a classifier of {', '.join(_LIBRARIES)}, not {name!r}. Give others as model.")
-    if not trust and (outward := [key for key, value in settings.items() if value and _OUTWARD.search(key.lower())]):
+    if not trust and (outward := [key for key, value in settings.items() if reaches_outside(key, value)]):
         raise ModelError(f"The setting {outward[0]} reaches other files or machines. If you trust it, add --trust.")
     if settings.keys().isdisjoint({"silent", "verbose", "verbosity", "logging_level"}):
         settings = _QUIET.get(kind, {}) | settings

@@ -22,6 +22,7 @@ from feint.core.labels import default_positive
 from feint.core.table import Table
 from feint.models.forms import Form
 from feint.models.signals import Signal
+from feint.models.suspects import suspects
 
 if TYPE_CHECKING:
     from feint.models.encoding import Differentiable
@@ -190,7 +191,7 @@ class Detector:
     def _explanation(self, error: Exception, inputs: Any) -> str:
         reason = first_line(error, "no reason given")[:300]
         advice = "Give the columns the types and values that it was trained on."
-        return f"on these rows: {reason}.{_suspects(inputs)} {advice}"
+        return f"on these rows: {reason}.{suspects(inputs)} {advice}"
 
     def _ask(self, question: Callable[[Any], np.ndarray], X: Any, shape: tuple[int, ...]) -> np.ndarray:
         inputs = self.inputs(X)
@@ -210,10 +211,9 @@ class Detector:
             raise PredictionError(
                 f"{self.name} answered {rows} rows in the shape {answers.shape}, not {(rows, *shape)}."
             )
-        if np.isnan(answers).any():
-            raise PredictionError(
-                f"{self.name} returned NaN for {np.isnan(answers).reshape(rows, -1).any(1).sum()} rows."
-            )
+        if (is_nan := np.isnan(answers).reshape(rows, -1).any(axis=1)).any():
+            where = suspects(inputs[is_nan] if isinstance(inputs, pd.DataFrame) else inputs)
+            raise PredictionError(f"{self.name} returned NaN for {is_nan.sum()} rows.{where}")
         return answers
 
 
@@ -222,22 +222,6 @@ def both_sides(scores: np.ndarray, total: float = 0) -> np.ndarray:
     if scores.ndim == 2 and scores.shape[1] > 1:
         return scores
     return np.column_stack([total - scores.ravel(), scores.ravel()])
-
-
-def _suspects(inputs: Any) -> str:
-    if hasattr(inputs, "tocsr"):
-        return ""
-    table = Table.of(inputs)
-    oddities = {
-        "text or categories": [j in table.levels for j in range(len(table.names))],
-        "blanks": np.isnan(table.numbers).any(axis=0),
-        "infinity": np.isinf(table.numbers).any(axis=0),
-    }
-    return "".join(
-        f" Columns with {kind}: {listing(table.names[j] for j in np.flatnonzero(columns))}."
-        for kind, columns in oddities.items()
-        if any(columns)
-    )
 
 
 def unfitted(model: Any) -> ModelError:

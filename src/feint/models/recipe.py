@@ -95,7 +95,8 @@ def _is_frozen_model(part: Any) -> bool:
 def cloned(model: Any) -> Any:
     """CatBoost copies the lists that it is given, which scikit-learn's `clone` takes for a fault."""
     if library_of(model) == "catboost":
-        return type(model)(**deepcopy(model.get_params()))
+        # Unless it is told not to, it leaves logs in the working folder.
+        return type(model)(**{"allow_writing_files": False} | deepcopy(model.get_params()))
     if isinstance(model, Pipeline) and library_of(learner_of(model)) == "catboost":
         copy = clone(model[:-1])
         copy.steps.append((model.steps[-1][0], cloned(model[-1])))

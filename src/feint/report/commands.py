@@ -6,7 +6,7 @@ import shlex
 from feint.core.record import Record
 
 # An audit of such a file can only have run with --trust.
-_PICKLE = re.compile(r"\.(pkl|pickle|joblib|sav|z|gz|bz2|xz|lzma|pt|pth)(\.[^/\\]*)?$", re.IGNORECASE)
+_PICKLE = re.compile(r"\.(pkl|pickle|joblib|sav|z|gz|bz2|xz|lzma|pt|pth|pt2)(\.[^/\\]*)?$", re.IGNORECASE)
 ESTIMATOR = "MODULE:ESTIMATOR"
 
 
@@ -52,7 +52,8 @@ def _line(record: Record, *words: str) -> str:
 
 
 def _model(record: Record) -> list[str]:
-    return [_path(record, "model")] + ["--trust"] * bool(_PICKLE.search(record.typed.get("model", "")))
+    trees = _option(record, "trees")
+    return [_path(record, "model"), *trees] + ["--trust"] * bool(_PICKLE.search(record.typed.get("model", "")))
 
 
 def _labels(record: Record) -> list[str]:
