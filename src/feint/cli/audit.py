@@ -101,6 +101,7 @@ def audit(
     token_variable: served.TokenVariable = None,
     model_output: served.ModelOutput = None,
     tensor: served.Tensor = None,
+    datatype: served.Datatype = None,
     dry_run: served.DryRun = False,
     jobs: Jobs = -1,
     seed: Seed = 0,
@@ -135,7 +136,7 @@ def audit(
     given = {"fractions": fraction or None, "retune": retune or None, "tolerance": tolerance}
     changed: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     pace = {"batch": batch, "rate": rate, "timeout": timeout, "retries": retries, "token_variable": token_variable}
-    endpoint = served.endpoint_for(model, dry_run, **pace, output=model_output, tensor=tensor)
+    endpoint = served.endpoint_for(model, dry_run, **pace, output=model_output, tensor=tensor, datatype=datatype)
     if out:
         check_audit_folder(out, redact, inputs=[None if endpoint else Path(model), data, train, threat])
 

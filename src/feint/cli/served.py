@@ -20,6 +20,9 @@ TokenVariable = Annotated[
 ]
 ModelOutput = Annotated[str | None, Option(metavar="NAME", help="For a URL: the output to read, if it has several.")]
 Tensor = Annotated[str | None, Option(metavar="NAME", help="For a URL: send the rows as one tensor of this name.")]
+Datatype = Annotated[
+    str | None, Option(metavar="NAME", help="For a URL: send numbers as, say, FP32.", show_default="what it declares")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="For a URL: print the planned queries, and send nothing.")]
 
 

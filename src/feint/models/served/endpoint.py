@@ -5,20 +5,21 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from feint.core.containers import as_array, plain_container, take_rows
-from feint.core.errors import FeintError, ModelError
+from feint.core.errors import FeintError, ModelError, suggestion
 from feint.core.validation import check_counts, number, whole_number
 from feint.models.function import Function
 from feint.models.served.address import Address
 from feint.models.served.bearer import token_for
+from feint.models.served.datatypes import DATATYPES, Input, declared_inputs
 from feint.models.served.faults import Fault
 from feint.models.served.formats import format_of
 from feint.models.served.pace import wait_for_turn
-from feint.models.served.transport import post
+from feint.models.served.transport import get, post
 from feint.models.served.values import as_answers, as_json
 
 
@@ -35,6 +36,8 @@ class Endpoint:
         token_variable: The environment variable that holds a bearer token. The default is FEINT_TOKEN, if it is set.
         output: The output that holds the labels or scores, if the model has several.
         tensor: Send the rows as one tensor of this name, and not column by column.
+        datatype: For Open Inference: the datatype of all numbers, such as "FP32". The default is what the model's
+            metadata declares, or else the rows' own.
     """
 
     url: str
@@ -46,9 +49,12 @@ class Endpoint:
     token_variable: str | None = None
     output: str | None = None
     tensor: str | None = None
+    datatype: str | None = None
 
     def __post_init__(self) -> None:
-        format_of(Address.of(self.url), self.tensor, self.output)
+        format_of(Address.of(self.url), self.tensor, self.output, self.datatype)
+        if self.datatype not in (None, *DATATYPES):
+            raise FeintError(f"There is no datatype {self.datatype!r}. {suggestion(self.datatype, DATATYPES)}")
         check_counts(self, "batch")
         object.__setattr__(self, "retries", whole_number("retries", self.retries, least=0))
         object.__setattr__(self, "timeout", number("timeout", self.timeout, above=0, error=FeintError))
@@ -79,14 +85,17 @@ class Endpoint:
 
     def _ask(self, rows: Any) -> np.ndarray:
         address = Address.of(self.url)
-        token, wire = token_for(address, self.token_variable), format_of(address, self.tensor, self.output)
-        if hasattr(rows, "toarray"):
-            rows = rows.toarray()
-        elif self.tensor and isinstance(rows, pd.DataFrame):
-            rows = rows.to_numpy()
-        body, wait = as_json(wire.request(rows)), partial(wait_for_turn, address, self.rate)
+        token, wire = (
+            token_for(address, self.token_variable),
+            format_of(address, self.tensor, self.output, self.datatype),
+        )
+        rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        sending = token, self.timeout, self.retries, partial(wait_for_turn, address, self.rate)
         try:
-            reply = post(address, body, token, self.timeout, self.retries, wait)
+            if self not in _DECLARED:
+                url = wire.metadata_url(address)
+                _DECLARED[self] = declared_inputs(get(url, *sending)) if url else {}
+            reply = post(address, as_json(wire.request(rows, _DECLARED[self]), rows), *sending)
             try:
                 answers = as_answers(wire.answers(reply), len(rows))
             except (AttributeError, KeyError, TypeError, ValueError):
@@ -99,6 +108,10 @@ class Endpoint:
             query = address.parts.query or ""
             message = fault.message(address.name, [token, query, *(v for _, v in parse_qsl(query) if len(v) > 3)])
         raise ModelError(message)  # out here, so that it carries no earlier error with the secrets still in it
+
+
+# Each endpoint's metadata is read once. It is kept apart, so that using an endpoint does not change it.
+_DECLARED: WeakKeyDictionary[Endpoint, dict[str, Input]] = WeakKeyDictionary()
 
 
 class Served(Function):

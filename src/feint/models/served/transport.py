@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Self
@@ -66,6 +67,31 @@ def post(
     address: Address, body: bytes, token: str, timeout: float, retries: int, wait_for_turn: Callable[[], None]
 ) -> Any:
     """The reply's JSON. Raises a `Fault`."""
+    response = _request(address.parts.url, body, token, timeout, retries, wait_for_turn)
+    if response.status != 200:
+        raise _refusal(response, bool(token))
+    try:
+        return json.loads(response.data)
+    except (ValueError, RecursionError):
+        what = "a web page" if _is_page(response) else "something"
+        raise Fault(
+            f"answered with {what} that is not JSON", "Check that the URL is the model's own, and not a sign-in page."
+        ) from None
+
+
+def get(url: str, token: str, timeout: float, retries: int, wait_for_turn: Callable[[], None]) -> Any:
+    """The JSON at a URL, or None if the server offers none there. Raises a `Fault` if it is busy or down."""
+    response = _request(url, None, token, timeout, retries, wait_for_turn)
+    if response.status in _BUSY:
+        raise _refusal(response, bool(token))
+    with suppress(ValueError, RecursionError):
+        return json.loads(response.data) if response.status == 200 else None
+    return None
+
+
+def _request(
+    url: str, body: bytes | None, token: str, timeout: float, retries: int, wait_for_turn: Callable[[], None]
+) -> BaseHTTPResponse:
     # Scoring changes nothing, so a POST is safe to repeat. A bad certificate, which counts as other, will not mend.
     retry = _Retry(
         retries,
@@ -82,22 +108,13 @@ def post(
     wait_for_turn()
     _sending.set(True)
     try:
-        response = _connections(os.getpid()).request(
-            "POST", address.parts.url, body=body, headers=headers, timeout=timeout, retries=retry, redirect=False
+        return _connections(os.getpid()).request(
+            "POST" if body else "GET", url, body=body, headers=headers, timeout=timeout, retries=retry, redirect=False
         )
     except HTTPError as error:
         raise _unreachable(getattr(error, "reason", None) or error, timeout) from None
     finally:
         _sending.set(False)
-    if response.status != 200:
-        raise _refusal(response, bool(token))
-    try:
-        return json.loads(response.data)
-    except (ValueError, RecursionError):
-        what = "a web page" if _is_page(response) else "something"
-        raise Fault(
-            f"answered with {what} that is not JSON", "Check that the URL is the model's own, and not a sign-in page."
-        ) from None
 
 
 def _unreachable(reason: BaseException, timeout: float) -> Fault:

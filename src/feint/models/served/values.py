@@ -9,6 +9,7 @@ import pandas as pd
 
 from feint.core.errors import DataError
 from feint.models.served.faults import Fault
+from feint.models.suspects import suspects
 
 
 def plain(values: Any) -> list[Any]:
@@ -18,14 +19,16 @@ def plain(values: Any) -> list[Any]:
     return objects.tolist()
 
 
-def as_json(request: dict[str, Any]) -> bytes:
+def as_json(request: dict[str, Any], rows: Any) -> bytes:
     """Python writes the shortest digits that give a float back exactly, where pandas would round it."""
     try:
         return json.dumps(request, allow_nan=False, separators=(",", ":"), default=_simpler).encode()
     except TypeError as error:
         raise DataError(f"The rows hold {error}, which JSON cannot carry. Convert them to text or numbers.") from None
     except ValueError:
-        raise DataError("The rows hold infinity, which JSON cannot carry. Use a number or a blank for it.") from None
+        raise DataError(
+            f"The rows hold infinity, which JSON cannot carry.{suspects(rows)} Use a number or a blank for it."
+        ) from None
 
 
 def _simpler(value: Any) -> Any:
