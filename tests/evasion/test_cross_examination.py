@@ -140,3 +140,17 @@ def test_a_false_bound_on_a_text_is_withdrawn(monkeypatch):
     assert not model.predict(result.examples).any()
     assert not result.table["lower"].any()
     assert result.notes[0].startswith("Every proof of this run was withdrawn")
+
+
+def test_a_move_that_costs_exactly_the_budget_is_tried(claims, loophole):
+    model, rows = claims
+    loophole(model, lambda X: X["city"] == "Lima")
+    assert_withdrawn(feint.evade(model, rows, Threat(budget=1)))
+
+
+def test_a_move_that_drags_another_column_along_by_a_rule_is_tried(monkeypatch):
+    X = pd.DataFrame({"dots": RANDOM.uniform(0, 30, 300), "length": RANDOM.uniform(60, 200, 300)})
+    model = HistGradientBoostingClassifier(max_iter=5).fit(X, (X["dots"] < 20) * 1)
+    monkeypatch.setattr("feint.evasion.plan._exact_cascade", lambda job, work: job.prove(job.open_rows, np.inf))
+    threat = Threat(budget=210, rules=["10 * dots <= length"])  # the cheapest evasion costs 198
+    assert_withdrawn(feint.evade(model, pd.DataFrame({"dots": [2.0], "length": [20.0]}), threat))

@@ -6,16 +6,18 @@ from functools import partial
 
 import numpy as np
 
+from feint.core.limits import ROUNDING
 from feint.core.table import differs
-from feint.evasion.bounds import CROSS_EXAMINATION
+from feint.evasion.bounds import CROSS_EXAMINATION, withdrawal_note
 from feint.evasion.job import Job
 from feint.evasion.queries.bargains import Bargains
 from feint.evasion.queries.driver import drive
 from feint.evasion.queries.seat import Asking, Seat
 
-_INSIDE = 1 - 1e-5  # of a bound, which leaves the MILP its tolerances
+_INSIDE = 1 - 1e-5  # of a bound, so that rounding leaves a move under it
 _SHORTER = np.array([1, 0.99, 0.9, 0.5])
-_MULTIPLES = np.array([0.01, 0.1, 1, 10, 1e3, 1e9, 1e30])  # of a column's range, where no cost limits a move
+_SHARES = np.array([1, 0.8, 0.6, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-4])  # of the longest move under the bound
+_MULTIPLES = np.array([0.01, 0.1, 0.3, 1, 2, 4, 10, 100, 1e4, 1e9])  # of a column's range, where no cost limits a move
 _FAR, _FEWEST_CANDIDATES, _BORROWED = 1e30, 8, 3
 
 
@@ -36,7 +38,7 @@ def cross_examine(job: Job, effort: Effort = BRIEF) -> None:
     if len(rows := _sample(job, effort.swept_rows)) == 0:
         return
     budget = np.inf if job.threat.budget is None else job.threat.budget
-    ceilings = np.minimum(job.lower * _INSIDE, np.nextafter(budget, np.inf))
+    ceilings = np.minimum(job.lower / (1 + ROUNDING), np.nextafter(budget, np.inf))
     examiner = job.variant(job.limits.with_budget(None), rows)
     # The limits on the user's attacker do not bind it.
     examiner.method, examiner.sequential = CROSS_EXAMINATION, False
@@ -50,7 +52,9 @@ def cross_examine(job: Job, effort: Effort = BRIEF) -> None:
         if job.detector.gives_scores:
             few = dict(list(hints.items())[: effort.queried_rows])
             drive(examiner, lambda seat: Bargains(seat).undercut(effort.turns), True, few, ceilings=ceilings)
-    job.adopt(examiner)
+    if len(wrong := rows[np.isfinite(examiner.upper[rows])]):
+        job.withdraw_proofs(withdrawal_note(examiner.upper[wrong[0]], job.lower[wrong[0]]))
+        job.adopt(examiner)
 
 
 def _sample(job: Job, count: int) -> np.ndarray:
@@ -70,19 +74,22 @@ def _directions(job: Job, row: int, others: np.ndarray) -> np.ndarray:
 
 
 def _sweep(most: int, seat: Seat) -> Asking:
-    inside, (columns, values) = _just_inside(seat), _single_moves(seat)
+    assert seat.hint is not None
+    inside, (columns, values) = _just_inside(seat, seat.hint), _single_moves(seat)
     picks = seat.random.permutation(len(columns))[:most]
     singles = np.tile(seat.row, (len(picks), 1))
     singles[np.arange(len(picks)), columns[picks]] = values[picks]
-    yield np.vstack([inside, singles])
+    reply = yield np.vstack([inside, singles])
+    # A rule can drag other columns along, and take a move past the bound.
+    if (dear := reply.evades & (reply.costs >= seat.cost)).any() and len(seat.space.limits.rules):
+        yield _just_inside(seat, reply.points[dear][np.argsort(reply.costs[dear])[:_FEWEST_CANDIDATES]])
 
 
-def _just_inside(seat: Seat) -> np.ndarray:
-    """Known evasions, stretched or shrunk to the bound, and the row's own with one change undone."""
-    assert seat.hint is not None
-    limits, hints = seat.space.limits, seat.project(seat.hint)
+def _just_inside(seat: Seat, evasions: np.ndarray) -> np.ndarray:
+    """Known evasions, stretched or shrunk to the bound, and the first with one change undone."""
+    limits, hints = seat.space.limits, seat.project(evasions)
     moves = np.where(limits.switches, 0, np.nan_to_num(hints - seat.row))
-    shares = np.nan_to_num(seat.cost / seat.costs(hints), posinf=10)[:, None] * _SHORTER
+    shares = np.nan_to_num(_INSIDE * seat.cost / seat.costs(hints), posinf=10)[:, None] * _SHORTER
     scaled = np.where(moves[:, None] != 0, seat.row + shares[:, :, None] * moves[:, None], hints[:, None])
     changed = seat.random.permutation(np.nonzero(differs(seat.row, hints[:1]))[1])[:_FEWEST_CANDIDATES]
     undone = np.repeat(hints[:1], len(changed), axis=0)
@@ -95,8 +102,8 @@ def _single_moves(seat: Seat) -> tuple[np.ndarray, np.ndarray]:
     space, limits = seat.space, seat.space.limits
     start = np.where(np.isfinite(seat.row), seat.row, 0)
     reach = np.where(limits.switches, np.inf, seat.cost * limits.unit / limits.weight)
-    lengths = np.where(reach < _FAR, np.outer([1, 0.5, 0.1, 0.01, 0, 0, 0], reach), np.outer(_MULTIPLES, seat.span))
-    lengths = np.where(limits.step > 0, np.floor(lengths / limits.step) * limits.step, lengths)
+    lengths = np.where(reach < _FAR, np.outer(_SHARES, reach), np.outer(_MULTIPLES, seat.span))
+    lengths = np.where(limits.step > 0, np.floor(lengths / limits.step) * limits.step, _INSIDE * lengths)
     special = np.outer([0, -1, 1, np.nan], np.ones(len(start)))
     table = seat.project(np.vstack([start - lengths, start + lengths, seat.low, seat.high, special]))
     table.sort(axis=0)
