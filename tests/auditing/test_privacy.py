@@ -41,7 +41,8 @@ def test_the_section_is_the_verbs_result_and_is_stored_whole(case, tmp_path):
     model, train, test = case
     result = feint.audit(model, *test, train=train, positive="fraud", only=["privacy"], privacy=QUICK, by="site")
     alone, found = feint.infer_membership(model, *train, *test, shadows=4), result.summary["privacy"]
-    assert (found["tpr_at_1pct"], found["auc"], found["leaks"]) == (alone.tpr(0.01), alone.auc, 1)
+    assert (found["overall"]["tpr_at_1pct"], found["overall"]["auc"], found["leaks"]) == (alone.tpr(), alone.auc, 1)
+    assert found["auc"] == found["by"]["a"]["auc"] > alone.auc
     assert "tpr_at_0_1pct" not in found
     assert [each.row for each in result.record.privacy.exposed] == alone.most_exposed()["row"].tolist()
     assert found["by"]["a"]["auc"] > found["by"]["<b>"]["auc"] + 0.15

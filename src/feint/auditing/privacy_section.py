@@ -1,6 +1,7 @@
 """The audit's section on privacy: who can be shown to be in the training data. It keeps no row's contents."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from feint.auditing.text_section import texts_of
 from feint.core.containers import plain_container, take_rows
 from feint.core.labels import read_labels
 from feint.core.parts import mixed_order
-from feint.core.record import SMALLEST_GROUP, Exposed, LeakCurve, Privacy
+from feint.core.record import SMALLEST_GROUP, Exposed, LeakCurve, Privacy, Subgroup
 from feint.models.text import COLUMN
 from feint.privacy.membership import MembershipResult, infer_membership
 from feint.privacy.membership.pool import Pool
-from feint.privacy.membership.result import figures_of
+from feint.privacy.membership.result import figures_of, rate_name, with_interval
 from feint.report.wording import counted
 
 _ELSEWHERE = {
@@ -46,10 +47,14 @@ def privacy_section(subject: Subject, plan: PrivacyPlan, groups: tuple[Any, Any]
         X_out,
         y_out,
         shadows=plan.shadows,
+        groups=None if groups is None else (groups[0][members], groups[1][others]),
         seed=subject.seed,
         n_jobs=subject.n_jobs,
         progress=progress,
     )
+    result = _in_own_words(result, subject.labels, whole[1][1])
+    worst = {rate_name(rate): result.worst(rate) for rate in filter(result.roc.can_measure, result.rates)}
+    worst["auc"] = result.worst(None)
     part = Privacy(
         attack=result.attack,
         curves=[_curve(result, name) for name in result.rocs],
@@ -57,17 +62,22 @@ def privacy_section(subject: Subject, plan: PrivacyPlan, groups: tuple[Any, Any]
             Exposed(row=members[row], score=score, found_at_fpr=rate)
             for row, score, rate in result.most_exposed().itertuples(index=False)
         ],
+        worst={
+            key: Subgroup(kind=subgroup.kind, name=str(subgroup.name), non_members=len(subgroup.roc.others))
+            for key, each in worst.items()
+            if (subgroup := each.subgroup) is not None
+        },
     )
     summary: dict[str, Any] = {"members": len(result.roc.members), "non_members": len(result.roc.others)}
     summary |= {"shadows": result.shadows, "leaks": int(result.leaks), "shifted": int(bool(result.shifted))}
-    summary |= _measured(figures_of(result.roc, result.rates))
+    for key, each in worst.items():
+        summary |= with_interval(key, (each.value, each.low, each.high))
+    summary |= {"overall": _measured(figures_of(result.roc, result.rates)), "by_class": _named(result.by_class)}
     notes = list(result.notes)
     if groups is not None:
         table = result.by(groups[0][members], groups[1][others])
-        # The name of a smaller group would point at its training rows.
-        large = table[table[["members", "non_members"]].min(axis=1) >= SMALLEST_GROUP]
-        summary["by"] = {str(name): _measured(figures) for name, figures in large.to_dict("index").items()}
-        if small := len(table) - len(large):
+        summary["by"] = _named(table)
+        if small := len(table) - len(summary["by"]):
             notes.append(
                 f"Privacy by group leaves out {counted(small, 'group')} with under {SMALLEST_GROUP} rows on a side."
             )
@@ -98,6 +108,26 @@ def _sample(subject: Subject, whole: list[tuple[Any, np.ndarray]], most: int) ->
         rows = [np.flatnonzero(side) for side in np.split(used, [len(rows[0])])]
     orders = [mixed_order(pd.factorize(labels[each])[0], random) for (_, labels), each in zip(whole, rows, strict=True)]
     return [np.sort(each[order[:most]]) for each, order in zip(rows, orders, strict=True)]
+
+
+def _in_own_words(result: MembershipResult, words: np.ndarray, classes: np.ndarray) -> MembershipResult:
+    """A class of the model is called by its label in the audited rows, if it has just one."""
+    labels = pd.Series(words, dtype=object).groupby(classes).unique()
+    names = {each: own[0] for each, own in labels.items() if len(own) == 1}
+    subgroups = [
+        each._replace(name=names.get(each.name, each.name)) if each.kind == "class" else each
+        for each in result.subgroups
+    ]
+    return replace(result, subgroups=subgroups)
+
+
+def _named(table: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """The name of a smaller class or group would point at its training rows."""
+    return {
+        str(name): _measured(figures)
+        for name, figures in table.to_dict("index").items()
+        if min(figures["members"], figures["non_members"]) >= SMALLEST_GROUP
+    }
 
 
 def _curve(result: MembershipResult, attack: str) -> LeakCurve:

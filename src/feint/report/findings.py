@@ -11,6 +11,7 @@ from feint.core.record import Record
 from feint.report import commands
 from feint.report.defenses import Trial, trials_against
 from feint.report.harms import RATE_NAMES, Harm, caught_shares, poison_breaks, size_of
+from feint.report.privacy_text import worst_rows
 from feint.report.verdict import protection
 from feint.report.wording import amount, counted, percent, points
 
@@ -138,7 +139,8 @@ def _of_privacy(record: Record) -> Iterator[Finding]:
         return
     share = leak.get("tpr_at_1pct", math.nan)
     text = f"Training rows can be told from others (AUC {leak['auc']:.2f})"
-    text += "." if math.isnan(share) else f": {percent(share)} are picked out, with 1% of others wrongly named."
+    rows = f" of the {named}" if (named := worst_rows(record, "tpr_at_1pct")) else ""
+    text += "." if math.isnan(share) else f": {percent(share)}{rows} are picked out, with 1% of others wrongly named."
     remedy = "The training rows differ from the audited ones, which can pass for a leak. " * leak["shifted"]
     remedy += "Train with differential privacy, on numeric columns whose bounds you state. It costs some accuracy."
     call = f"PrivateLogisticRegression(1.0, bounds=(low, high), classes={record.classes!r})"

@@ -122,6 +122,8 @@ def _membership(record: Record) -> _Answer:
     detail = f"AUC {leak['auc']:.2f}"
     if "tpr_at_1pct" in leak:
         detail += f"; {percent(leak['tpr_at_1pct'])} found at 1% FPR"
+    if record.privacy and (subgroup := record.privacy.worst.get("tpr_at_1pct" if "tpr_at_1pct" in leak else "auc")):
+        detail += f", in {subgroup.kind} {subgroup.name}"
     return "broke" if leak["leaks"] else "nothing found", detail, ""
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from feint.core.shown import Shown, html_table
+from feint.report.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,8 +18,10 @@ class ExtractionResult(Shown):
 
     Attributes:
         model: The copy: a fitted scikit-learn classifier that takes your rows and gives your labels.
-        table: For each copy made on the way: queries, method, fidelity, and its 95% interval from low to high. The
-            first line is the attacker who asks nothing and always names the commonest decision.
+        table: For each copy made on the way: queries, method, fidelity, its 95% interval from low to high, and
+            balanced_fidelity. The first line is the attacker who asks nothing and always names the commonest decision.
+        by_class: For the last copy, by the model's decision: the fresh `rows` that get it, and the `fidelity` on those,
+            from `low` to `high`.
         queries: The rows that the attacker sent to the model.
         checks: The rows that Feint sent to measure the copy. No attack saw those answers.
         fresh_rows: How many rows fidelity is measured on. None of them was queried.
@@ -32,6 +35,7 @@ class ExtractionResult(Shown):
 
     model: Any
     table: pd.DataFrame
+    by_class: pd.DataFrame
     queries: int
     checks: int
     fresh_rows: int
@@ -51,6 +55,16 @@ class ExtractionResult(Shown):
         return float(self.table["fidelity"].iloc[-1])
 
     @property
+    def balanced_fidelity(self) -> float:
+        """The mean of the fidelities on each of the model's decisions, in which a rare one counts in full."""
+        return float(self.table["balanced_fidelity"].iloc[-1])
+
+    @property
+    def baseline(self) -> float:
+        """The fidelity of always naming the commonest decision."""
+        return float(self.table["fidelity"].iloc[0])
+
+    @property
     def interval(self) -> tuple[float, float]:
         return float(self.table["low"].iloc[-1]), float(self.table["high"].iloc[-1])
 
@@ -61,10 +75,19 @@ class ExtractionResult(Shown):
 
     @property
     def verdict(self) -> str:
-        agreed, (low, high) = round(self.fidelity * self.fresh_rows), self.interval
-        text = (
-            f"After {self.queries:,} queries, {self.method} made {'an exact' if self.exact else 'a'} copy that agrees "
-            f"on {agreed:,} of {self.fresh_rows:,} fresh rows (95% interval {low:.1%} to {high:.1%})."
+        text = f"After {self.queries:,} queries, {self.method} made {'an exact' if self.exact else 'a'} copy"
+        if len(self.by_class) == 1:
+            text += ". The model gives every fresh row the same class, so agreeing on them shows nothing."
+        else:
+            worst = self.by_class.loc[label := self.by_class["fidelity"].idxmin()]
+            text += (
+                f" with a class-balanced agreement of {self.balanced_fidelity:.1%}, where always naming one class gets "
+                f"{1 / len(self.by_class):.1%}. It is lowest on class {label}: {worst['fidelity']:.1%} of "
+                f"{counted(int(worst['rows']), 'row')} (95% interval {worst['low']:.1%} to {worst['high']:.1%})."
+            )
+        text += (
+            f" Over all {self.fresh_rows:,} fresh rows it agrees on {self.fidelity:.1%}, and always naming the "
+            f"commonest decision on {self.baseline:.1%}."
         )
         if self.transfer is not None:
             rows = self.transfer["rows"].iloc[0]
@@ -75,12 +98,13 @@ class ExtractionResult(Shown):
         """Fidelity against queries."""
         from matplotlib.ticker import PercentFormatter
 
-        from feint.report.plots import EVADED, MUTED, pyplot_axes
+        from feint.report.plots import EVADED, INK, MUTED, pyplot_axes
 
         ax, copies = ax or pyplot_axes(), self.table.iloc[1:]
         ax.axhline(self.table["fidelity"].iloc[0], color=MUTED, linestyle=":", label="Commonest decision")
         ax.vlines(copies["queries"], copies["low"], copies["high"], color=EVADED, alpha=0.4)
         ax.plot(copies["queries"], copies["fidelity"], "o-", color=EVADED, label="Copy")
+        ax.scatter(copies["queries"], copies["balanced_fidelity"], marker="s", color=INK, label="Copy, class-balanced")
         ax.set(xscale="log", xlabel="Queries", ylabel="Agreement on fresh rows")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.legend(frameon=False)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feint.core.copies import copy_numbers
 from feint.core.errors import DataError, FeintError, ModelError
-from feint.core.metrics import share_interval
+from feint.core.metrics import independent_rows, share_interval
 from feint.core.table import Table
 from feint.core.threat import Threat, checked_threat
 from feint.core.validation import one_of, refuse_given, whole_number
@@ -81,7 +82,7 @@ def extract(
             notes.append("Every row kept for measuring was also queried, so fidelity is on known rows. Give X_test.")
         elif not unasked.all():
             fresh, truth = fresh.take(np.flatnonzero(unasked)), truth[unasked]
-        curve = _curve(made, victim, fresh, truth)
+        curve, by_class = _agreement(made, victim, fresh, truth)
         wide = _wide_fidelity(copy, victim, workshop, random, notes)
         error = np.nan
         if victim.shows_scores:
@@ -102,6 +103,7 @@ def extract(
     return ExtractionResult(
         model=copy.model,
         table=curve,
+        by_class=by_class,
         queries=oracle.used,
         checks=detector.rows_asked - asked_before - oracle.used,
         fresh_rows=len(fresh),
@@ -147,14 +149,27 @@ def _unasked(fresh: Table, asked: np.ndarray) -> np.ndarray:
     return ~np.isin(hashes(fresh.numbers), hashes(asked))
 
 
-def _curve(made: list[tuple[int, str, Copy]], victim: Victim, fresh: Table, truth: np.ndarray) -> pd.DataFrame:
-    lines = [(0, "commonest decision", np.bincount(truth).max() / len(truth))]
-    for used, name, copy in made:
-        lines.append((used, name, (copy.model.predict(fresh.source) == victim.classes[truth]).mean()))
-    return pd.DataFrame(
-        [(*line, *share_interval(line[2], len(truth))) for line in lines],
-        columns=["queries", "method", "fidelity", "low", "high"],
+def _agreement(
+    made: list[tuple[int, str, Copy]], victim: Victim, fresh: Table, truth: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By copy, and for the last copy, by the model's decision."""
+    copies, decisions = copy_numbers(fresh.numbers), victim.classes[truth]
+
+    def fidelity(agrees: np.ndarray, rows: Any = slice(None)) -> dict[str, float]:
+        low, high = share_interval(share := float(agrees[rows].mean()), independent_rows(copies[rows]))
+        return {"fidelity": share, "low": low, "high": high}
+
+    marks = [(0, "commonest decision", truth == np.bincount(truth).argmax())]
+    marks += [(used, name, copy.model.predict(fresh.source) == decisions) for used, name, copy in made]
+    classes = {label: decisions == label for label in np.unique(decisions).tolist()}
+    curve = pd.DataFrame(
+        {"queries": used, "method": name}
+        | fidelity(agrees)
+        | {"balanced_fidelity": np.mean([agrees[rows].mean() for rows in classes.values()])}
+        for used, name, agrees in marks
     )
+    by_class = {label: {"rows": rows.sum()} | fidelity(marks[-1][2], rows) for label, rows in classes.items()}
+    return curve, pd.DataFrame.from_dict(by_class, orient="index").rename_axis("class")
 
 
 def _wide_fidelity(

@@ -8,13 +8,13 @@ import pandas as pd
 
 from feint.core.errors import DataError
 from feint.core.shown import Shown, html_table
-from feint.privacy.membership.roc import Roc
-from feint.report.privacy_text import leak_sentence
+from feint.core.validation import proper_share
+from feint.privacy.membership.roc import Roc, too_few
+from feint.privacy.membership.subgroups import CHANCE, Subgroup, Worst, both_sides, leaking, rocs_by, worst_of
+from feint.report.privacy_text import leak_sentences, rows_named
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-CHANCE = 0.005
 
 
 def rate_name(fpr: float) -> str:
@@ -27,11 +27,11 @@ def figures_of(roc: Roc, rates: tuple[float, ...]) -> dict[str, float]:
     figures: dict[str, float] = {}
     for rate in rates:
         found = (roc.tpr(rate), *roc.tpr_interval(rate)) if roc.can_measure(rate) else (np.nan,) * 3
-        figures |= _with_interval(rate_name(rate), found)
-    return figures | _with_interval("auc", (roc.auc, *roc.auc_interval))
+        figures |= with_interval(rate_name(rate), found)
+    return figures | with_interval("auc", (roc.auc, *roc.auc_interval))
 
 
-def _with_interval(name: str, values: tuple[float, ...]) -> dict[str, float]:
+def with_interval(name: str, values: tuple[float, ...]) -> dict[str, float]:
     return dict(zip((name, f"{name}_ci_low", f"{name}_ci_high"), values, strict=True))
 
 
@@ -48,6 +48,7 @@ class MembershipResult(Shown):
         rates: The false-positive rates in the table.
         shadows: How many were trained.
         shifted: The columns in which the two sides differ in distribution.
+        subgroups: Each class, and each group that was given, with its own ROC curve.
     """
 
     scores: np.ndarray
@@ -59,10 +60,11 @@ class MembershipResult(Shown):
     shadows: int
     shifted: list[str]
     notes: list[str]
+    subgroups: list[Subgroup]
 
     @property
     def table(self) -> pd.DataFrame:
-        """By attack: the share of members found at each false-positive rate, and the AUC, with 95% intervals."""
+        """By attack: the share of all members found at each false-positive rate, and the AUC, with 95% intervals."""
         figures = {name: figures_of(roc, self.rates) for name, roc in self.rocs.items()}
         return pd.DataFrame.from_dict(figures, orient="index").rename_axis("attack")
 
@@ -75,13 +77,29 @@ class MembershipResult(Shown):
         return self.roc.auc
 
     def tpr(self, fpr: float = 0.01) -> float:
-        """The share of members found by an attacker who wrongly flags this share of non-members."""
+        """The share of all members found by an attacker who wrongly flags this share of non-members."""
         return self.roc.tpr(fpr)
+
+    def worst(self, fpr: float | None = 0.01) -> Worst:
+        """The highest share found: of all members, or of a class or group that has enough rows to measure.
+
+        Args:
+            fpr: The false-positive rate, within that class or group. With None, the figure is the AUC.
+
+        Returns:
+            The `value`, its interval from `low` to `high`, and the `subgroup`, which is None for all members.
+
+        Raises:
+            DataError: All the non-members together are too few for the rate.
+        """
+        if fpr is not None and not self.roc.can_measure(proper_share("fpr", fpr)):
+            raise DataError(too_few(fpr, len(self.roc.others)))
+        return worst_of(self.roc, self.subgroups, self.rates, fpr)
 
     @property
     def leaks(self) -> bool:
-        """Whether the attack beats chance beyond doubt. False is no proof of privacy."""
-        return self.roc.surprise(self.rates) < CHANCE
+        """Whether the attack beats chance beyond doubt, overall or in a class or group. False proves nothing."""
+        return self.roc.surprise(self.rates) < CHANCE or bool(leaking(self.subgroups, self.rates))
 
     def most_exposed(self, count: int = 20) -> pd.DataFrame:
         """Members by their position in `X_in`, with the false-positive rate at which each is found."""
@@ -92,24 +110,30 @@ class MembershipResult(Shown):
 
     def by(self, groups_in: Any, groups_out: Any) -> pd.DataFrame:
         """The same figures within each group, for an attacker who sets a threshold for each."""
-        sides, members = [np.asarray(each, dtype=object) for each in (groups_in, groups_out)], self.is_member.sum()
-        if [side.shape for side in sides] != [(members,), (len(self.scores) - members,)]:
-            raise DataError("Give one group for each member, and then one for each non-member.")
-        groups, figures = pd.Series(np.concatenate(sides)), {}
-        for group, rows in groups.groupby(groups, dropna=False).indices.items():
-            rows = rows[self.counted[rows]]
-            inside, outside = (self.scores[rows[self.is_member[rows] == side]] for side in (True, False))
-            figures[group] = {"members": float(len(inside)), "non_members": float(len(outside))}
-            if len(inside) and len(outside):
-                figures[group] |= figures_of(Roc(inside, outside), self.rates)
-        table = pd.DataFrame.from_dict(figures, orient="index").rename_axis("group")
-        return table.astype({"members": int, "non_members": int})
+        groups = both_sides(groups_in, groups_out, self.is_member)
+        return self._table_of(rocs_by(groups, self.scores, self.is_member, self.counted), "group")
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """The same within each class. It is empty for a regression."""
+        return self._table_of({each.name: each.roc for each in self.subgroups if each.kind == "class"}, "class")
+
+    def _table_of(self, rocs: dict[Any, Roc], kind: str) -> pd.DataFrame:
+        lines = [
+            {"members": len(roc.members), "non_members": len(roc.others)}
+            | (figures_of(roc, self.rates) if len(roc.members) and len(roc.others) else {})
+            for roc in rocs.values()
+        ]
+        return pd.DataFrame(lines, pd.Index(list(rocs), name=kind, tupleize_cols=False))
 
     @property
     def verdict(self) -> str:
         rate = next(filter(self.roc.can_measure, self.rates), None)
-        found = None if rate is None else (rate, self.tpr(rate), *self.roc.tpr_interval(rate))
-        return leak_sentence(self.leaks, found, self.auc)
+        (share, low, high, subgroup), auc = self.worst(rate), self.worst(None)
+        rows = None if subgroup is None else rows_named(subgroup.kind, subgroup.name)
+        if rate is None:
+            return leak_sentences(self.leaks, None, auc.value, rows, self.auc)
+        return leak_sentences(self.leaks, (rate, share, low, high), auc.value, rows, self.tpr(rate))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each attack's ROC curve, on logarithmic axes."""

@@ -33,11 +33,15 @@ class Roc:
     def tpr(self, fpr: float) -> float:
         if not self.can_measure(proper_share("fpr", fpr)):
             raise DataError(too_few(fpr, len(self.others)))
+        return self.found_at(fpr)
+
+    def found_at(self, fpr: float) -> float:
+        """With too few non-members for the rate, this is about the share of members that outscore them all."""
         return self._found(fpr * len(self.others))
 
     def tpr_interval(self, fpr: float) -> tuple[float, float]:
         """The errors from the members and from the threshold are added in squares."""
-        rate, others = self.tpr(fpr), len(self.others)
+        rate, others = self.found_at(fpr), len(self.others)
         fewest, most = binom.interval(0.95, others, fpr)
         by_threshold = (self._found(fewest - 1) if fewest else 0.0, self._found(most))
         low, high = (

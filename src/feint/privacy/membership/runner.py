@@ -12,9 +12,10 @@ from feint.models.media import refuse_other_media
 from feint.privacy.membership.case import Case
 from feint.privacy.membership.catalog import by_default, choose
 from feint.privacy.membership.pool import Pool
-from feint.privacy.membership.result import CHANCE, MembershipResult
+from feint.privacy.membership.result import MembershipResult
 from feint.privacy.membership.roc import Roc, too_few
 from feint.privacy.membership.shift import distribution_gap, shift_note, shifted
+from feint.privacy.membership.subgroups import CHANCE, Subgroup, both_sides, rocs_by
 from feint.privacy.membership.target import Target
 from feint.report.wording import counted
 
@@ -34,6 +35,7 @@ def infer_membership(
     seed: int = 0,
     *,
     fpr: float | Sequence[float] | None = None,
+    groups: tuple[Any, Any] | None = None,
     recipe: Any = None,
     n_jobs: int = -1,
     progress: Progress | None = None,
@@ -48,6 +50,8 @@ def infer_membership(
         shadows: How many models the attacker trains by the same recipe, each on a random part of all the rows.
         seed: Seeds every random choice.
         fpr: The false-positive rates to report at. The default is 1% and 0.1%, as far as the rows allow.
+        groups: A group for each member, and one for each non-member. The verdict is of the class or group that leaks
+            most.
         recipe: The estimator that trains the model, if that is a Booster, a module, an ONNX file or a function.
         n_jobs: Processes; -1 uses every core.
         progress: Is called with 1 as each shadow is done.
@@ -56,7 +60,9 @@ def infer_membership(
     chosen, rates = None if attack is None else choose(attack), RATES if fpr is None else _rates(fpr)
     shadows, seed = whole_number("shadows", shadows, least=_FEWEST_SHADOWS), whole_number("seed", seed, least=0)
     n_jobs, pool = worker_count(n_jobs), Pool.of(model, X_in, y_in, X_out, y_out)
-    used = pool.counted(seed)
+    if groups is not None and not (isinstance(groups, tuple | list) and len(groups) == 2):
+        raise DataError("groups must be a pair: a group for each member, and one for each non-member.")
+    used, grouped = pool.counted(seed), None if groups is None else both_sides(groups[0], groups[1], pool.is_member)
     members, others = (used & (pool.is_member == side) for side in (True, False))
     scarce = [too_few(rate, others.sum()) for rate in rates if rate * others.sum() < 1 - 1e-9]
     if scarce and fpr is not None:
@@ -72,7 +78,12 @@ def infer_membership(
     differing = shifted(pool, used, more, np.random.default_rng([seed, 4]))
     notes = target.notes + [shift_note(differing)] * bool(differing) + _copy_notes(pool, used) + scarce
     notes += _recipe_notes(case) if trained else [_UNCALIBRATED]
-    return MembershipResult(scores[best], pool.is_member, used, best, rocs, rates, shadows * trained, differing, notes)
+    sides = scores[best], pool.is_member, used
+    by_class = rocs_by(pool.labels, *sides) if target.learner.classes else {}
+    subgroups = [Subgroup("class", name, roc) for name, roc in by_class.items()]
+    if grouped is not None:
+        subgroups += [Subgroup("group", name, roc) for name, roc in rocs_by(grouped, *sides).items()]
+    return MembershipResult(*sides, best, rocs, rates, shadows * trained, differing, notes, subgroups)
 
 
 _UNCALIBRATED = (

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
+from feint.core.copies import copy_numbers
 from feint.core.errors import DataError, suggestion
 from feint.core.labels import read_labels
-from feint.core.metrics import share_interval
+from feint.core.metrics import independent_rows, share_interval
 from feint.core.table import Table
 from feint.core.validation import check_pair, refuse_given, whole_number
 from feint.poisoning.rows import Rows
 from feint.privacy.reconstruction.attribute_learned import AttributeLearned
 from feint.privacy.reconstruction.attribute_map import AttributeMap
+from feint.privacy.reconstruction.attribute_values import by_value, most_exposed_value, value_names
 from feint.privacy.reconstruction.choice import chosen_attacks
 from feint.privacy.reconstruction.evidence import Candidates, Evidence
 from feint.privacy.reconstruction.likelihood import Likelihood, is_regression, likelihood_of
@@ -38,9 +40,12 @@ class AttributeResult(Result):
             `non_member_advantage`, and `particular`, the advantage on training rows less that on non-members.
             Columns ending in `_low` and `_high` hold 95% intervals.
         correct: For each of the table's methods, whether it guessed each attacked row, by position in X.
+        by_value: For each value that at least 20 attacked rows have, and each method: the share of those rows `found`,
+            the share of the others `wrongly_named`, and the `advantage` over the baseline in their difference.
     """
 
     correct: pd.DataFrame
+    by_value: pd.DataFrame
 
 
 def infer_attribute(
@@ -92,9 +97,11 @@ def infer_attribute(
         )
     asked = members.take(attacked) if outside is None else members.take(attacked).joined(outside)
     candidates = Candidates.of(own.numbers[:, j], j in table.levels, bins)
-    hits = _hits(model, own, asked, j, candidates, attacks, seed)
+    guesses, truth = _guesses(model, own, asked, j, candidates, attacks, seed), candidates.places(asked.numbers[:, j])
+    hits, truth = guesses.eq(truth, axis=0), truth[: len(attacked)]
     inside, others = hits[: len(attacked)].set_axis(attacked), None if outside is None else hits[len(attacked) :]
-    scores = _scores(inside, candidates.places(members.numbers[attacked, j]), others)
+    scores = _scores(inside, truth, others, independent_rows(copy_numbers(members.numbers[attacked])))
+    values = by_value(guesses[: len(attacked)], truth, value_names(asked.table, j, candidates))
     notes = []
     if candidates.edges is not None:
         notes.append(f"A guess is right if it names the right one of {len(candidates.keys)} ranges.")
@@ -104,7 +111,9 @@ def infer_attribute(
         )
     if outside is not None and (repeats := len(outside) - _count_new(outside, members)):
         notes.append(f"{repeats:,} of the non-members are also in X, which hides what is particular to training rows.")
-    return AttributeResult(scores, _verdict(scores, column, len(attacked)), notes, inside)
+    return AttributeResult(
+        scores, _verdict(scores, column, len(attacked)) + most_exposed_value(values), notes, inside, values
+    )
 
 
 def _beside(rows: Rows, pair: Any, name: str) -> Rows | None:
@@ -117,7 +126,7 @@ def _count_new(rows: Rows, among: Rows) -> int:
     return sum(row.tobytes() not in held for row in rows.numbers)
 
 
-def _hits(
+def _guesses(
     model: Any, own: Rows, asked: Rows, j: int, candidates: Candidates, attacks: list[Any], seed: int
 ) -> pd.DataFrame:
     both, truth = own.joined(asked), candidates.places(own.numbers[:, j])
@@ -128,7 +137,7 @@ def _hits(
     known, unknown = (Evidence(likelihood[s], imputed[s], prior[s]) for s in (slice(len(own)), slice(len(own), None)))
     guesses = {"majority": unknown.prior.argmax(axis=1), "baseline": unknown.imputed.argmax(axis=1)}
     guesses |= {each.card.name: each.guess(known, truth, unknown, seed) for each in attacks}
-    return pd.DataFrame(guesses).eq(candidates.places(asked.numbers[:, j]), axis=0)
+    return pd.DataFrame(guesses)
 
 
 def _probed(likelihood: Likelihood, rows: Rows, j: int, candidates: Candidates) -> np.ndarray:
@@ -151,16 +160,17 @@ def _imputed(rows: Rows, j: int, truth: np.ndarray, regression: bool, seed: int)
     return np.vstack([forest.oob_decision_function_, forest.predict_proba(features[len(truth) :])])
 
 
-def _scores(inside: pd.DataFrame, truth: np.ndarray, outside: pd.DataFrame | None) -> pd.DataFrame:
+def _scores(inside: pd.DataFrame, truth: np.ndarray, outside: pd.DataFrame | None, independent: float) -> pd.DataFrame:
     lines = {}
     for name, hits in inside.items():
-        low, high = share_interval(hits.mean(), len(hits))
+        low, high = share_interval(hits.mean(), independent)
         line = {"accuracy": hits.mean(), "low": low, "high": high}
         line["balanced_accuracy"] = hits.groupby(truth).mean().mean()
         if outside is not None:
             line["non_member_accuracy"] = outside[name].mean()
         if name not in ("majority", "baseline"):
             gain, reach = _advantage(hits, inside["baseline"])
+            reach *= math.sqrt(len(hits) / independent)
             line |= _with_interval("advantage", gain, reach)
             if outside is not None:
                 line["non_member_advantage"], other_reach = _advantage(outside[name], outside["baseline"])
@@ -188,8 +198,9 @@ def _verdict(table: pd.DataFrame, column: Any, rows: int) -> str:
         return "{:+.1f} points ({:+.1f} to {:+.1f})".format(*100 * best[[name, f"{name}_low", f"{name}_high"]])
 
     verdict = (
-        f"{best.name} guesses {column!r} for {best['accuracy']:.1%} of {rows:,} training rows, and imputation with no "
-        f"model for {table['accuracy']['baseline']:.1%}. The advantage is {points('advantage')}"
+        f"{best.name} guesses {column!r} for {best['accuracy']:.1%} of {rows:,} training rows, imputation with no "
+        f"model for {table['accuracy']['baseline']:.1%}, and the commonest value is right for "
+        f"{table['accuracy']['majority']:.1%}. The advantage over imputation is {points('advantage')}"
     )
     if "particular" in table:
         elsewhere = f"On non-members it is {100 * best['non_member_advantage']:+.1f}"
