@@ -35,6 +35,9 @@ _OF_POISON |= {
     "backdoor_success",
     "backdoor_success_clean",
     "breaking_fraction",
+    "defended_added_false_positive_rate",
+    "defended_added_missed",
+    "defended_backdoor_success",
     "fraction",
     "largest_fraction",
     "suspicious",
@@ -57,7 +60,7 @@ _NEEDS = {
     **dict.fromkeys(["false_positive_rate", "added_false_positive_rate"], "benign rows"),
     "tpr_at_1pct": "at least 100 distinct audited rows that are not training rows",
     "tpr_at_0_1pct": "at least 1,000 distinct audited rows that are not training rows",
-    "backdoor_success": "a threat that leaves room for a trigger",
+    **dict.fromkeys(["backdoor_success", "defended_backdoor_success"], "a threat that leaves room for a trigger"),
 }
 
 
