@@ -80,7 +80,7 @@ def why_unknown(parts: Iterable[Any]) -> str | None:
         if kind not in checked and (reason := _why_unknown_class(kind)):
             return reason
         checked.add(kind)
-        state = getattr(part, "__dict__", {})
+        state = vars(part) if kind.__dictoffset__ else {}  # a Protocol Buffer would give its class's
         for name, value in state.items():
             if callable(value) and (name in _PREDICTION_METHODS or hasattr(kind, name)):
                 return _replaced(kind, name, "on the object")
