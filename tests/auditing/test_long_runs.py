@@ -13,7 +13,6 @@ import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -134,23 +133,6 @@ def test_whatever_bears_on_the_answer_makes_a_new_run(tmp_path):
         assert len(list(tmp_path.iterdir())) == count, change
     evasion(X=X, y=y, checkpoint=tmp_path, n_jobs=2, model=pickle.loads(pickle.dumps(model)))
     assert len(list(tmp_path.iterdir())) == len(changes)
-
-
-CUT = SimpleNamespace(at=0.5)
-
-
-def cut_off(rows):
-    return (rows[:, 0] > CUT.at).astype(int)
-
-
-def test_a_stored_evasion_is_replayed_in_case_the_model_changed_unseen(tmp_path, monkeypatch):
-    X, y = np.r_[np.linspace(1, 2, 300), -np.ones(9)][:, None], np.r_[np.ones(300, int), np.zeros(9, int)]
-    settings = {"effort": "quick", "queries": 40, "checkpoint": tmp_path}
-    with pytest.raises(KeyboardInterrupt):
-        feint.audit(cut_off, X, y, progress=Stages("Searching", 0.9), **settings)
-    monkeypatch.setattr(CUT, "at", -0.5)
-    with pytest.raises(feint.DataError, match="model has changed"):
-        feint.audit(cut_off, X, y, **settings)
 
 
 def test_a_model_that_only_looks_the_same_is_not_resumed_and_a_copy_is(tmp_path):

@@ -1,8 +1,6 @@
 """Keeps an audit's finished work under a key of everything that bears on its answer."""
 
 import hashlib
-import shutil
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -10,15 +8,13 @@ from functools import cache
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
-from pickle import PicklingError
-from types import CodeType, FunctionType
 from typing import Any
 
 import joblib
-import numpy as np
 from pydantic import TypeAdapter
 
 import feint
+from feint.auditing.fingerprint import LIBRARIES, fingerprint, model_fingerprint
 from feint.auditing.locking import holding
 from feint.auditing.provenance import hash_of_rows
 from feint.auditing.subject import Section, Stages, Subject
@@ -33,7 +29,6 @@ from feint.models.media import as_items
 from feint.models.text import message_bytes
 
 _PARTS: dict[str, Any] = {"evasion": Evasion, "poisoning": Poisoning, "privacy": Privacy}
-_LIBRARIES = "numpy scipy pandas numba scikit-learn xgboost xgboost-cpu lightgbm catboost onnxruntime torch"
 
 
 @dataclass
@@ -47,39 +42,77 @@ class Checkpoint:
         """Once the results are safe. Other runs' unfinished work stays."""
         with suppress(OSError):
             if self.used and self.used.exists():
-                shutil.rmtree(self.used)
+                Journal(self.used).remove()
             self.folder.rmdir()
 
 
+@dataclass(frozen=True)
+class Identity:
+    """The key of a run, and which of the user's objects it covers in full. Any other may have changed unseen."""
+
+    key: str
+    model: bool
+    valid: bool
+    attack: bool
+
+    def covers(self, section: str) -> bool:
+        return self.model and (self.valid or section == "privacy") and (self.attack or section != "evasion")
+
+
+@dataclass(frozen=True)
+class LongRun:
+    run: Run
+    identity: Identity | None
+
+    def section(self, name: str, work: Callable[[], Section], is_text: bool) -> Section:
+        """Stored work is restored only if the key covers all that the section depends on."""
+        journal, identity = self.run.journal, self.identity
+        if journal is None or identity is None:
+            return work()
+        if name == "evasion" and not is_text:  # the search keeps its own pieces, and can check them
+            covered = identity.model, identity.valid and identity.attack
+            with running(Run(journal, self.run.client, *covered)):
+                return work()
+        if not identity.covers(name):
+            with running(Run(None, self.run.client)):
+                return work()
+        return _section_kept(journal, name, work)
+
+
 @contextmanager
-def long_run(checkpoint: Any, scheduler: Any, key: Callable[[], str], stage: Stages) -> Iterator[Run]:
+def long_run(checkpoint: Any, scheduler: Any, identify: Callable[[], Identity], stage: Stages) -> Iterator[LongRun]:
     with ExitStack() as stack:
-        journal = None
+        journal = identity = None
         if checkpoint is not None:
             if not isinstance(checkpoint, Checkpoint | str | PathLike):
                 raise FeintError(f"checkpoint must be a folder's path, not {checkpoint!r}.")
             checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(Path(checkpoint))
             stack.enter_context(holding(checkpoint.folder))
-            checkpoint.used = checkpoint.folder / key()
+            checkpoint.used = checkpoint.folder / (identity := identify()).key
             if (journal := Journal(checkpoint.used)).folder.exists():
                 stage("Resuming from the checkpoint", 0)
         stack.enter_context(running(run := Run(journal, stack.enter_context(client_for(scheduler)))))
         try:
-            yield run
+            yield LongRun(run, identity)
         except JournalError as error:
             raise DataError(str(error)) from None
         except ClusterError as error:
             raise FeintError(str(error)) from None
 
 
-def run_key(subject: Subject, hashes: dict[str, str | None], answers: Any, settings: Any) -> str:
-    """`answers` are the model's for the audited rows. They show a change that its pickle does not, as in a function."""
+def identity_of(subject: Subject, hashes: dict[str, str | None], answers: Any, attack: Any, settings: Any) -> Identity:
+    """`answers` are the model's for the audited rows. They show some changes that its fingerprint does not."""
     train = None
     if subject.train is not None:
         X, y = subject.train
         rows = [str(message_bytes(each)) for each in as_items(_texts(X))] if subject.is_text else plain_container(X)[0]
         train = hash_of_rows(rows), hash_of_rows(read_labels(y, len(y)).astype(str))
-    model, threat, classes = subject.detector.model, subject.threat, subject.classes
+    detector, threat, classes = subject.detector, subject.threat, subject.classes
+    if (proto := getattr(detector, "proto", None)) is None:
+        model = model_fingerprint(detector.model)
+    else:  # a session of ONNX Runtime cannot be pickled
+        model = fingerprint((proto.SerializeToString(), None if detector.model is proto else type(detector.model)))
+    objects = model, fingerprint(threat.valid), fingerprint(attack)
     facts = [
         hashes,
         answers,
@@ -91,24 +124,16 @@ def run_key(subject: Subject, hashes: dict[str, str | None], answers: Any, setti
         classes.goal,
         classes.named,
     ]
-    facts += [threat.to_dict(), _dtypes(subject)]
-    facts += [_code_of(model), _code_of(threat.valid), _own_source(), _versions()]
-    if (proto := getattr(subject.detector, "proto", None)) is not None:
-        facts.append(proto.SerializeToString())
-    elif hashes["model"] is None and not hasattr(model, "__code__"):
-        facts.append(uuid.uuid4().hex)  # nothing shows that it is the same model, so nothing is reused
-    try:
-        return joblib.hash(facts, hash_name="sha1")[:32]
-    except (PicklingError, TypeError, AttributeError):
-        raise FeintError("The attack cannot be pickled, so a checkpoint could not tell it from another.") from None
+    facts += [[each.digest for each in objects], threat.to_dict(), _dtypes(subject), _own_source(), _versions()]
+    return Identity(joblib.hash(facts, hash_name="sha1")[:32], *(each.is_complete for each in objects))
 
 
-def section_kept(journal: Journal | None, name: str, run: Callable[[], Section]) -> Section:
-    if journal and (entry := journal.get(name)):
+def _section_kept(journal: Journal, name: str, run: Callable[[], Section]) -> Section:
+    if entry := journal.get(name):
         not_run = TypeAdapter(list[NotRun]).validate_python(entry["not_run"])
         return Section(_PARTS[name].model_validate(entry["part"]), entry["summary"], entry["notes"], not_run)
     section = run()
-    if journal and section.part and not section.failure:
+    if section.part and not section.failure:
         entry = {"part": section.part.model_dump(), "summary": section.summary, "notes": section.notes}
         journal.put(name, entry | {"not_run": [each.model_dump() for each in section.not_run]})
     return section
@@ -125,24 +150,6 @@ def _dtypes(subject: Subject) -> list[str]:
     ]
 
 
-def _code_of(part: Any, depth: int = 4) -> Any:
-    """A function is pickled by its name alone, so this adds its code, and the plain values and functions it names."""
-    if isinstance(part, int | float | str | bytes) or (isinstance(part, np.ndarray) and part.dtype.kind in "biuf"):
-        return part
-    if depth == 0:
-        return None
-    if isinstance(part, CodeType):
-        return part.co_code, part.co_names, _code_of(part.co_consts, depth)
-    if isinstance(part, FunctionType):
-        named = {name: part.__globals__.get(name) for name in part.__code__.co_names}
-        held = [cell.cell_contents for cell in part.__closure__ or ()]
-        uses = (part.__code__, part.__defaults__, part.__kwdefaults__, *held, *named.values())
-        return [_code_of(each, depth - 1) for each in uses]
-    if isinstance(part, tuple | list | dict):
-        return [_code_of(each, depth - 1) for each in (part.items() if isinstance(part, dict) else part)]
-    return None
-
-
 @cache
 def _own_source() -> str:
     """The version's number does not change with every commit."""
@@ -153,4 +160,4 @@ def _own_source() -> str:
 @cache
 def _versions() -> list[str]:
     """Of all that are installed, since which are imported depends on how far a run got."""
-    return [each.version for name in _LIBRARIES.split() for each in metadata.distributions(name=name)]
+    return [each.version for name in " ".join(LIBRARIES.values()).split() for each in metadata.distributions(name=name)]

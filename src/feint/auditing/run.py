@@ -1,6 +1,7 @@
 """`feint.audit`: one detector, one data set and one threat, from end to end."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from feint.auditing import provenance
-from feint.auditing.checkpoints import long_run, run_key, section_kept
+from feint.auditing.checkpoints import Identity, identity_of, long_run
 from feint.auditing.coverage import SECTIONS, sample_notes, sections_wanted, skipped
 from feint.auditing.disclosure import common_labels, inferred_columns
 from feint.auditing.effort import level_of
@@ -175,23 +176,20 @@ def audit(
     }
     hashes = provenance.hashes(detector.model, source.map(message_bytes) if is_text else source, labels)
 
-    def key() -> str:
+    def identify() -> Identity:
         answers = goal.classes_given(source) if suspicion is None else suspicion
-        return run_key(
-            subject, hashes, None if detector.wavers else answers, (evading, poisoning, privacy, both_groups)
-        )
+        settings = replace(evading, attack=None), poisoning, privacy, both_groups
+        return identity_of(subject, hashes, None if detector.wavers else answers, attack, settings)
 
     flaws = flaws_of(subject, goal, suspicion, moves, "evasion" in wanted)
     sections = {name: skipped(name, obstacles.get(name) or "") for name in SECTIONS}
-    with long_run(checkpoint, scheduler, key, stage) as run:
+    with long_run(checkpoint, scheduler, identify, stage) as run:
         for name in SECTIONS:
             if name not in wanted or sections["evasion"].failure:
                 sections[name] = skipped(name, "The model failed first." if name in wanted else "It was left out.")
             elif not obstacles.get(name):
                 try:
-                    # A table's evasions are kept in pieces, which are replayed.
-                    journal = None if name == "evasion" and not is_text else run.journal
-                    sections[name] = section_kept(journal, name, runs[name])
+                    sections[name] = run.section(name, runs[name], is_text)
                 except FeintError as error:
                     if name == "evasion" or name in insisted:
                         raise

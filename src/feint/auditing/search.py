@@ -3,13 +3,15 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from feint.auditing.resuming import BY_ROW, Unconfirmed, confirmed, model_key
 from feint.core.containers import take_rows
 from feint.core.errors import DataError, ModelError, UnsupportedError
-from feint.core.running import pieces
+from feint.core.running import current_run, pieces
 from feint.core.workers import Progress
 from feint.evasion.exact.target import imported
 from feint.evasion.gradients.driver import differentiable
@@ -22,7 +24,6 @@ from feint.models.refusals import REFUSED
 _KEPT_VALUES, _FEWEST_KEPT = 2_000_000, 2000
 _LEAST_PIECE, _PIECES = 250, 40
 _BLOCK_VALUES, _MOST_BLOCK = 400_000, 5000
-_BY_ROW = ("missed", "lower", "upper", "queries_used", "methods")
 
 
 def kept_rows(rows: int, columns: int, seed: int) -> np.ndarray:
@@ -42,15 +43,17 @@ class _Searcher:
     budget: float | None
     attack: Any
 
-    def __call__(self, piece: np.ndarray | _Block, progress: Progress | None = None) -> dict[str, Any]:
+    def __call__(self, piece: np.ndarray | _Block | Unconfirmed, progress: Progress | None = None) -> dict[str, Any]:
         """Without `progress` it is on a worker, which has one core. If the model fails, `partial` has the outcome."""
+        if isinstance(piece, Unconfirmed):
+            return confirmed(piece, self.job, self.budget, partial(self, progress=progress), progress)
         job = self._job_of(piece.source) if isinstance(piece, _Block) else self.job.variant(self.job.limits, piece)
         job.progress, job.n_jobs = progress or job.progress, job.n_jobs if progress else 1
         rows = np.arange(len(job.table)) if job.active is None else job.active
         failure = try_attacks(job, self.attack)
         if failure is None and self.budget is not None and job.access_used == "model":
             self._settle(job, rows[job.at_budget(self.budget)[rows] == "open"])
-        outcome = {name: getattr(job, name)[rows] for name in _BY_ROW}
+        outcome = {name: getattr(job, name)[rows] for name in BY_ROW}
         outcome |= {name: getattr(job, name) for name in ("attacks_run", "access_used", "repeats", "withdrawal")}
         outcome["notes"] = job.notes + [REFUSED] * job.met_refusals
         if isinstance(piece, _Block):
@@ -111,8 +114,14 @@ class Searched:
         size = int(np.clip(_BLOCK_VALUES // len(job.table.names), _LEAST_PIECE, _MOST_BLOCK))
         parts = own + _cut(np.setdiff1d(np.arange(count), kept), size)
 
-        def item(number: int) -> np.ndarray | _Block:
-            return parts[number] if number < len(own) else _Block(take_rows(source, malicious[parts[number]]))
+        journal, (suffix, is_same) = current_run().journal, model_key(job, current_run())
+        keys = [f"evasion {i}{suffix}" for i in range(len(parts))]
+
+        def item(number: int) -> np.ndarray | _Block | Unconfirmed:
+            if number >= len(own):
+                return _Block(take_rows(source, malicious[parts[number]]))
+            stored = journal.get(keys[number]) if journal and not is_same else None
+            return Unconfirmed(parts[number], stored) if stored else parts[number]
 
         def here(numbers: list[int]) -> Any:
             for number in numbers:
@@ -124,9 +133,7 @@ class Searched:
         stays = job.sequential or job.detector.wavers or getattr(job.detector, "is_served", False)
         stays |= hasattr(job.detector, "proto")  # a session of ONNX Runtime cannot be sent
         try:
-            for number, outcome, origin in pieces(
-                None if stays else searcher, item, [f"evasion {i}" for i in range(len(parts))], here
-            ):
+            for number, outcome, origin in pieces(None if stays else searcher, item, keys, here, restore=is_same):
                 found._take(job, parts[number], outcome, replay=origin == "journal")
                 progress(0 if origin == "here" else len(parts[number]))
         except UnsupportedError:
@@ -142,7 +149,7 @@ class Searched:
         return found
 
     def update(self, job: Job) -> None:
-        for name in _BY_ROW:
+        for name in BY_ROW:
             getattr(self, name)[self.kept] = getattr(job, name)
         if job.withdrawal:
             self.lower[:] = 0
@@ -155,7 +162,7 @@ class Searched:
         job.repeats = job.repeats or outcome["repeats"]
         if outcome["withdrawal"]:
             job.withdraw_proofs(outcome["withdrawal"])
-        for name in _BY_ROW:
+        for name in BY_ROW:
             getattr(job if "best" in outcome else self, name)[rows] = outcome[name]
         if "best" not in outcome:
             self.rule_breakers += rows[outcome["rule_breakers"]].tolist()
@@ -167,8 +174,8 @@ class Searched:
             return
         if not (job.replay(rows, job.best[rows])[0] & job.is_valid(rows, job.best[rows])).all():
             raise DataError(
-                "The checkpoint holds evasions that now fail, so the model has changed, or the threat's valid. Delete "
-                "the checkpoint, or give another folder."
+                "The checkpoint holds evasions that now fail, so the model has changed. Delete the checkpoint, or give "
+                "another folder."
             )
 
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 _ARRAY = "numpy array"
+_ENTRY = re.compile(r"[0-9a-f]{32}(\.draft)?")
 
 
 class JournalError(Exception):
@@ -45,6 +47,13 @@ class Journal:
                 f"Cannot write a checkpoint to {self.folder.parent}: {error.strerror}. The work before it is kept. "
                 "Mend that, and run the same again to go on from there."
             ) from None
+
+    def remove(self) -> None:
+        """Delete its entries and its folder. If that holds anything else it stays, and `OSError` is raised."""
+        for path in self.folder.iterdir():
+            if _ENTRY.fullmatch(path.name):
+                path.unlink()
+        self.folder.rmdir()
 
     def _path(self, key: str) -> Path:
         return self.folder / hashlib.sha256(key.encode()).hexdigest()[:32]

@@ -11,6 +11,8 @@ from feint.core.journal import Journal
 class Run(NamedTuple):
     journal: Journal | None = None
     client: Any = None  # Dask's
+    same_model: bool = True  # whether the journal is sure to be of this very model
+    same_code: bool = True  # and of the user's other code, such as the threat's `valid`
 
 
 class Piece(NamedTuple):
@@ -20,6 +22,10 @@ class Piece(NamedTuple):
 
 
 _CURRENT = ContextVar("run", default=Run())  # noqa: B039 (a tuple cannot change)
+
+
+def current_run() -> Run:
+    return _CURRENT.get()
 
 
 @contextmanager
@@ -36,6 +42,7 @@ def pieces(
     item: Callable[[int], Any],
     keys: Sequence[str | None],
     here: Callable[[list[int]], Iterable[Any]],
+    restore: bool = True,
 ) -> Iterator[Piece]:
     """Each piece as it is done, in any order.
 
@@ -44,10 +51,11 @@ def pieces(
         item: From a piece's number to what `work` takes.
         keys: By piece: its name within the run, or None if its outcome is no plain data and cannot be kept.
         here: Does the pieces of these numbers on this machine, in order.
+        restore: Whether a piece that was kept counts as done.
     """
-    (journal, client), left = _CURRENT.get(), []
+    (journal, client, *_), left = current_run(), []
     for number, key in enumerate(keys):
-        if journal and key and (outcome := journal.get(key)) is not None:
+        if restore and journal and key and (outcome := journal.get(key)) is not None:
             yield Piece(number, outcome, "journal")
         else:
             left.append(number)
