@@ -71,7 +71,9 @@ def test_if_nothing_helps_the_original_comes_back():
     X, y = rows(200, 0)
     model = models.tree().fit(X[:, :1], y)
     result = harden(model, X[:, :1], y, ["centred-cuts", "binning", ONE], threshold=0.7)
-    assert (result.model, result.threshold) == (model, 0.7)
+    assert (result.method, type(result.model)) == (None, type(model))
+    assert (result.model.predict(X[:, :1]) == (model.predict_proba(X[:, :1])[:, 1] >= 0.7)).all()
+    assert harden(model, X[:, :1], y, "centred-cuts").model is model
     assert result.verdict.startswith("Nothing helps")
 
 

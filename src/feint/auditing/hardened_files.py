@@ -78,18 +78,15 @@ def harden_files(
 
 
 def _save(result: HardeningResult, out: Path, source: str, seed: int) -> dict[str, Any]:
-    name: str | None = f"model{(suffix := suffix_for(result.model, source))}"
-    try:
-        files: dict[str, str | bytes] = {str(name): (content := as_bytes(result.model, suffix))}
-    except ModelError:
-        if result.method:
-            raise
-        name, files, content = None, {}, b""  # the user has the model already
+    content = _model_file(result, source)
+    name = None if content is None else f"model{suffix_for(result.model, source)}"
+    files: dict[str, str | bytes] = {} if content is None else {str(name): content}
     record = {
         "format_version": 1,
         "versions": provenance.versions(),
         "model_file": name,
-        "model_sha256": name and hashlib.sha256(content).hexdigest(),
+        "model_sha256": None if content is None else hashlib.sha256(content).hexdigest(),
+        "needs_threshold": result.needs_threshold,
         **{key: getattr(result, key) for key in ("method", "threshold", "fpr", "goal", "verdict", "notes", "not_run")},
         "threat": result.threat.to_dict(),
         "seed": seed,
@@ -98,6 +95,18 @@ def _save(result: HardeningResult, out: Path, source: str, seed: int) -> dict[st
     files |= {TABLE: as_csv(result.table), RECORD: strict_json(record, indent=2)}
     write_folder(out, files, _ours(out, name, source))
     return record
+
+
+def _model_file(result: HardeningResult, source: str) -> bytes | None:
+    """None where the user has the model already, and no file would decide as the figures say."""
+    if result.needs_threshold:
+        return None
+    try:
+        return as_bytes(result.model, source)
+    except ModelError:
+        if result.method or result.threshold is not None:
+            raise
+        return None
 
 
 def _ours(out: Path, model_file: str | None, source: str) -> list[str]:

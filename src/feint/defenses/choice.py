@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from feint.core.thresholds import threshold_at
 from feint.defenses.judging import Trial
 from feint.defenses.method import Method
+from feint.defenses.repeats import resampled
 
 ORIGINAL = "original"
 DEFAULT_LOSS = 0.03
@@ -35,13 +37,18 @@ def held(trial: Trial, original: Trial) -> np.ndarray:
     return np.zeros_like(trial.unbeaten) if trial.proved is None else trial.proved
 
 
+def held_share(trial: Trial, original: Trial) -> float:
+    return trial.share(held(trial, original))
+
+
 def helps(trial: Trial, original: Trial) -> bool:
-    """Whether it wins more rows than it loses, by more than chance would (McNemar's test)."""
-    new, old = held(trial, original), held(original, original)
-    won, lost = int((new & ~old).sum()), int((old & ~new).sum())
-    # With no scores there is no threshold to hold the false positives level.
+    """Whether it holds a larger share, and wins more distinct rows than it loses by more than chance would."""
+    gains = pd.Series(1.0 * held(trial, original) - held(original, original))
+    gains = gains.groupby(trial.sample.attacked_copies).mean()
+    is_clear = gains.sum() > _STANDARD_ERRORS * math.sqrt((gains**2).sum())  # McNemar's test
+    # With no threshold, nothing holds the false positives level.
     noisier = trial.threshold is None and trial.false_alarms.sum() > original.false_alarms.sum()
-    return won - lost > _STANDARD_ERRORS * math.sqrt(won + lost) and not noisier
+    return bool(is_clear) and held_share(trial, original) > held_share(original, original) and not noisier
 
 
 def loss(trial: Trial, original: Trial) -> float:
@@ -50,14 +57,14 @@ def loss(trial: Trial, original: Trial) -> float:
 
 def loss_error(trial: Trial, original: Trial, fpr: float) -> float:
     """The standard error of the loss, by the bootstrap. Most of it is from the few benign rows that set thresholds."""
-    if trial.scores is None or original.scores is None:
-        return float(np.std(1.0 * original.caught - trial.caught) / math.sqrt(len(trial.caught)))
-    random, losses = np.random.default_rng(0), []
+    random, losses, sample = np.random.default_rng(0), [], trial.sample
     for _ in range(_RESAMPLES):
-        good, bad = (random.integers(len(rows), size=len(rows)) for rows in trial.scores)
+        good, bad = resampled(sample.benign_copies, random), resampled(sample.malicious_copies, random)
         old, new = (
-            (malicious[bad] >= threshold_at(fpr, benign[good], math.inf)).mean()
-            for benign, malicious in (original.scores, trial.scores)
+            each.caught[bad].mean()
+            if each.scores is None
+            else (each.scores[1][bad] >= threshold_at(fpr, each.scores[0][good], math.inf)).mean()
+            for each in (original, trial)
         )
         losses.append(old - new)
     return float(np.std(losses))
@@ -79,5 +86,5 @@ def best_of(entries: list[Entry], fpr: float, max_loss: float | None, named: boo
     fit = [each for each in entries if helps(each.trial, original) and affordable(each.trial)]
     return max(
         fit or entries[:1],
-        key=lambda each: (named or each.own_kind, held(each.trial, original).mean(), each.trial.caught.mean()),
+        key=lambda each: (named or each.own_kind, held_share(each.trial, original), each.trial.caught.mean()),
     )

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from feint.core.copies import copy_numbers
 from feint.core.errors import DataError
 from feint.core.labels import default_positive, position_of, read_labels
-from feint.core.parts import distinct_rows, parts_of
+from feint.core.parts import parts_of
 from feint.core.table import Table
 from feint.defenses.judging import Fold, rows_of
 from feint.defenses.method import Task
+from feint.defenses.repeats import Sample
 from feint.models.classes import in_model_classes, reconcile
 from feint.models.recipe import is_fitted, numbers_its_classes, refit, retrained
 from feint.models.recognise import meet
@@ -47,18 +49,23 @@ def labelled(model: Any, X: Any, y: Any, named: dict[str, Any], thresholded: boo
     return np.array([known[label] for label in labels.tolist()]), classes.malicious, classes.goal, classes.notes
 
 
-def make_folds(whole: Task, most_attacked: int) -> list[Fold]:
-    """Each holds out a quarter of every class. Copies of a row are held out together, so none is judged on itself."""
-    random, table = np.random.default_rng(whole.seed), Table.of(whole.X)
-    first, _ = distinct_rows(table.numbers)
-    for name, count in (("malicious", whole.malicious[first].sum()), ("benign", (~whole.malicious[first]).sum())):
+def copies_in(task: Task) -> np.ndarray:
+    """By row: a number that it shares with those that the model sees alike. A column that it drops parts none."""
+    detector, source = meet(task.model, task.X)
+    return copy_numbers(detector.inputs(source))
+
+
+def make_folds(whole: Task, copies: np.ndarray, is_recurring: np.ndarray, most_attacked: int) -> list[Fold]:
+    """Each holds out a quarter of every class."""
+    random = np.random.default_rng(whole.seed)
+    distinct = {"malicious": len(set(copies[whole.malicious])), "benign": len(set(copies[~whole.malicious]))}
+    for name, count in distinct.items():
         if count < 2 * FOLDS:
             raise DataError(
                 f"Hardening needs at least {2 * FOLDS} distinct {name} rows, and there are {count}. Add more."
             )
-    kinds = np.unique(whole.y.astype(str), return_inverse=True)[1]
-    part = parts_of(table.numbers, list(table.levels), kinds, FOLDS, random)
-    wanted = min(math.ceil(_ENOUGH_BENIGN * FOLDS / (~whole.malicious).sum()), FOLDS)
+    part = _parts(whole, copies, is_recurring, random)
+    wanted = min(math.ceil(_ENOUGH_BENIGN * FOLDS / distinct["benign"]), FOLDS)
     folds = []
     for held in (part == k for k in range(wanted)):
         benign, malicious = np.flatnonzero(held & ~whole.malicious), np.flatnonzero(held & whole.malicious)
@@ -67,6 +74,22 @@ def make_folds(whole: Task, most_attacked: int) -> list[Fold]:
         X, y = rows_of(whole.X, np.flatnonzero(~held)), whole.y[~held]
         model = retrained(whole.model, X, y, whole.seed)
         task = replace(whole, model=model, X=X, y=y, malicious=whole.malicious[~held])
-        attacked = np.sort(random.permutation(len(malicious))[: math.ceil(most_attacked / wanted)])
-        folds.append(Fold(task, rows_of(whole.X, benign), rows_of(whole.X, malicious), attacked))
+        sample = Sample.drawn(copies[benign], copies[malicious], math.ceil(most_attacked / wanted), random)
+        folds.append(Fold(task, rows_of(whole.X, benign), rows_of(whole.X, malicious), sample))
     return folds
+
+
+def _parts(whole: Task, copies: np.ndarray, is_recurring: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Copies of a row are held out together, so none is judged on itself.
+
+    Those of a recurring row are dealt evenly, since any model in service has learnt that row and meets it again.
+    """
+    table, part = Table.of(whole.X), np.empty(len(copies), dtype=np.int64)
+    dealt = np.flatnonzero(is_recurring)
+    part[dealt[np.argsort(copies[dealt], kind="stable")]] = np.arange(len(dealt)) % FOLDS
+    rest = np.flatnonzero(~is_recurring)
+    # Every copy takes the values of the first, so that they are copies in the columns that the model drops too.
+    numbers = table.numbers[np.unique(copies, return_index=True)[1][copies[rest]]]
+    kinds = np.unique(whole.y[rest].astype(str), return_inverse=True)[1]
+    part[rest] = parts_of(numbers, list(table.levels), kinds, FOLDS, random)
+    return part

@@ -14,10 +14,13 @@ from feint.core.thresholds import threshold_at
 from feint.core.validation import number, one_goal, one_threshold, whole_number
 from feint.defenses.catalog import choose
 from feint.defenses.choice import ORIGINAL, Entry, best_of
-from feint.defenses.folds import fitted, labelled, make_folds
-from feint.defenses.judging import Fold, Trial, flagged, judge
+from feint.defenses.folds import copies_in, fitted, labelled, make_folds
+from feint.defenses.judging import Fold, Trial, judge, judge_at, scale_of, scores_of, taught_rows
 from feint.defenses.method import Method, Task
+from feint.defenses.operating_point import Scale, Served
+from feint.defenses.repeats import recurring
 from feint.defenses.result import HardeningResult
+from feint.defenses.scoring import aim_of, flagged
 from feint.defenses.serving import carried_over, differs_from_its_recipe
 from feint.models.media import refuse_other_media
 from feint.models.private_parts import refuse_private
@@ -65,6 +68,12 @@ def harden(
         seed: Seeds every random choice, including those that the estimator's `random_state` leaves open.
         n_jobs: Threads for the attacks; -1 uses every core.
         progress: Is called with each stage's name, and 0.
+
+    Returns:
+        The chosen model, whose own `predict` keeps the false-positive rate, and every candidate's figures.
+
+    Raises:
+        FeintError: If the request is unsound, the model is private, or a method that you named does not apply.
     """
     one_goal(positive, benign)
     one_threshold(threshold, fpr)
@@ -86,10 +95,11 @@ def harden(
     named = {"positive": positive, "benign": benign, "model_class": model_class}
     labels, malicious, goal, notes = labelled(model, X, y, named, threshold is not None or fpr is not None)
     whole = Task(model, X, labels, malicious, threat, goal, 0.0, seed, n_jobs)
-    folds = make_folds(whole, rows)
+    copies = copies_in(whole)
+    folds = make_folds(whole, copies, is_recurring := recurring(copies, malicious.astype(int)), rows)
     rate = _own_rate(folds, threshold) if fpr is None else fpr
     whole, folds = replace(whole, fpr=rate), [replace(fold, task=replace(fold.task, fpr=rate)) for fold in folds]
-    entries = [Entry(ORIGINAL, "", True, _judge_original(folds, fpr, queries))]
+    entries = [Entry(ORIGINAL, "", True, _judge_original(folds, threshold, fpr, queries))]
 
     not_run = {}
     for each in methods:
@@ -109,17 +119,22 @@ def harden(
         task = replace(whole, model=retrained(model, X, labels, seed))
         *_, last = islice(chosen.maker.candidates(task), chosen.position + 1)
         model = last.model
-        if isinstance(model, BaseEstimator):
-            model.hardened_by_ = chosen.method  # so that an audit can say that its refits are not hardened
-    if chosen.maker is not None or fpr is not None:
-        threshold = carried_over(model, chosen.trial, folds)
+    served = _served(model, chosen, whole, folds, fpr)
+    if isinstance(served.model, BaseEstimator) and served.model is not whole.model:
+        # So that an audit can say that its refits are not hardened.
+        served.model.hardened_by_ = chosen.method if chosen.maker else "moving its threshold"
+    if is_recurring.any():
+        notes.append(
+            f"{is_recurring.sum():,} rows are copies of {len(set(copies[is_recurring])):,} that recur far more often "
+            "than the others. Fresh rows would hold those too, so the models learnt them and were judged on them."
+        )
     if differs_from_its_recipe(whole.model, entries[0].trial, folds):
         notes.append(
             "Your model flags otherwise than its recipe does when trained on these rows, as if it had other rows or "
             "sample weights. The figures for the original, and its false-positive rate, are the recipe's. To set the "
             "rate yourself, give fpr= (--fpr)."
         )
-    return HardeningResult.of(model, threshold, entries, chosen, whole, max_loss, not_run, notes)
+    return HardeningResult.of(served, entries, chosen, whole, max_loss, not_run, notes)
 
 
 def _with_budget(threat: Threat | None, X: Any, budget: float | None) -> Threat:
@@ -139,13 +154,37 @@ def _own_rate(folds: list[Fold], threshold: float | None) -> float:
     return float(rate)
 
 
-def _judge_original(folds: list[Fold], fpr: float | None, queries: int) -> Trial:
-    trial = judge([fold.task.model for fold in folds], folds, folds[0].task.fpr, queries)
-    if fpr is not None and trial.threshold is None:
+def _judge_original(folds: list[Fold], threshold: float | None, fpr: float | None, queries: int) -> Trial:
+    """As it would be handed back: at its own decisions, unless a rate is to be set."""
+    models, goal = [fold.task.model for fold in folds], folds[0].task.goal
+    scale = scale_of(models, folds)
+    if fpr is None and not (threshold is not None and scale and scale.by_lead):
+        trial = judge_at(models, folds, threshold, queries)
+        return replace(trial, **scores_of(models, folds, scale)) if scale else trial
+    if not aim_of(models[0], folds[0].benign, goal)[0].detector.gives_scores:
         raise FeintError("The model gives decisions but no scores, so no threshold can set its fpr. Leave fpr out.")
+    if scale is None or (trial := judge(models, folds, scale, queries)).threshold is None:
+        trial = judge(models, folds, Scale(goal), queries)
     if trial.scores and not trial.taught:
         threshold_at(folds[0].task.fpr, trial.scores[0], 1)  # says why it cannot flag so few
     return trial
+
+
+def _served(model: Any, chosen: Entry, whole: Task, folds: list[Fold], fpr: float | None) -> Served:
+    """Only an original that cannot hold its threshold comes back as the same object with one."""
+    trial = chosen.trial
+    if trial.threshold is None:
+        return Served(model, None)
+    is_given = chosen.maker is None and fpr is None and not (trial.scale and trial.scale.by_lead)
+    cut = trial.threshold if is_given else carried_over(model, trial, folds)
+    if served := trial.scale and trial.scale.served(model, cut, taught_rows(whole), is_given):
+        return served
+    if chosen.maker is None and not (trial.scale and trial.scale.by_lead):
+        return Served(model, cut)
+    raise UnsupportedError(
+        f"The scores of this {type(model).__name__} are too near their limits for its predict to be set to "
+        f"{whole.fpr:.2%} false positives. Give a higher fpr= (--fpr)."
+    )
 
 
 def _entries(method: Method, folds: list[Fold], queries: int) -> Iterator[Entry]:
@@ -154,5 +193,6 @@ def _entries(method: Method, folds: list[Fold], queries: int) -> Iterator[Entry]
     for position, made in enumerate(zip(*(method.candidates(fold.task) for fold in folds), strict=False)):
         model = made[0].model
         own_kind = type(model) is type(original) and type(learner_of(model)) is type(learner_of(original))
-        trial = judge([each.model for each in made], folds, folds[0].task.fpr, queries)
+        models = [each.model for each in made]
+        trial = judge(models, folds, scale_of(models, folds), queries)
         yield Entry(method.card.name, made[0].setting, own_kind, trial, method, position)

@@ -1,4 +1,4 @@
-"""A model's suspicion of each row."""
+"""A model's suspicion of each row, and whether it flags it."""
 
 from typing import Any
 
@@ -19,3 +19,8 @@ def suspicion(model: Any, X: Any, goal: dict[str, Any]) -> np.ndarray:
     """What a threshold is compared with."""
     aim, source = aim_of(model, X, goal)
     return aim.suspicion(aim.detector.scores(source))
+
+
+def flagged(model: Any, X: Any, goal: dict[str, Any], threshold: float | None) -> np.ndarray:
+    aim, source = aim_of(model, X, goal, threshold)
+    return ~aim.met(aim.classes_given(source), aim.leave)

@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 
 from feint.core.errors import ModelError, first_line
+from feint.models.early_stopping import with_served_trees
 from feint.models.recipe import is_module
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -22,8 +23,11 @@ def suffix_for(model: Any, source: str) -> str:
     is_booster = type(model).__name__ == "Booster"
     if path.is_file() and not is_booster and library not in ("catboost", "onnx"):
         with path.open("rb") as file:
-            if file.read(2) == b"PK":
-                return ".skops"
+            is_archive = file.read(2) == b"PK"
+        if is_module(model) and (is_archive or path.suffix.lower() in (".pt", ".pth")):
+            return ".pt"
+        if is_archive:
+            return ".skops"
         return path.suffix.lower() if path.suffix.lower() in _PICKLES else ".joblib"
     # XGBoost's own file does not hold an estimator's `missing`.
     if library == "xgboost" and (is_booster or math.isnan(model.missing)):
@@ -36,9 +40,11 @@ def suffix_for(model: Any, source: str) -> str:
     return {"catboost": ".cbm", "onnx": ".onnx"}.get(library, ".skops")
 
 
-def as_bytes(model: Any, suffix: str) -> bytes:
+def as_bytes(model: Any, source: str) -> bytes:
+    """In the format that `suffix_for` names."""
+    suffix = suffix_for(model, source)
     try:
-        return _as_bytes(model, suffix)
+        return _as_bytes(model, suffix, Path(source).is_file())
     except Exception as error:  # the user's model may hold anything
         raise ModelError(
             f"Cannot save the {type(model).__name__} as {suffix}: {first_line(error)}. Call feint.harden from "
@@ -46,7 +52,7 @@ def as_bytes(model: Any, suffix: str) -> bytes:
         ) from error
 
 
-def _as_bytes(model: Any, suffix: str) -> bytes:
+def _as_bytes(model: Any, suffix: str, from_file: bool) -> bytes:
     if suffix == ".skops":
         import skops.io
 
@@ -55,15 +61,26 @@ def _as_bytes(model: Any, suffix: str) -> bytes:
         return getattr(model, "booster_", model).model_to_string().encode()
     if suffix == ".onnx":
         return model.SerializeToString()
+    if suffix in (".json", ".ubj"):
+        model = _only_served_trees(model)
     if suffix in (".json", ".ubj", ".cbm"):
         with tempfile.TemporaryDirectory() as folder:
             model.save_model(str(path := Path(folder, f"model{suffix}")))
             return path.read_bytes()
     file = io.BytesIO()
     if suffix == ".pt":
-        sys.modules["torch"].save(model.state_dict(), file)
+        torch = sys.modules["torch"]
+        save = torch.jit.save if from_file and isinstance(model, torch.jit.ScriptModule) else torch.save
+        save(model if from_file else model.state_dict(), file)
     elif suffix == ".joblib":
         joblib.dump(model, file)
     else:
         pickle.dump(model, file)
     return file.getvalue()
+
+
+def _only_served_trees(model: Any) -> Any:
+    """So that the file of an early-stopped XGBoost model decides alike in whichever class loads it."""
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    served = with_served_trees(booster, "all" if booster is model else "best", "")
+    return model if served is booster else served

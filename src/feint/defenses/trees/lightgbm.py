@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from feint.defenses.intercepts.intercept import by_sum
 from feint.defenses.trees.growing import Growth
 from feint.defenses.trees.writing import Grown, Plan, unlike_recipe
 
@@ -24,6 +25,26 @@ def set_thresholds(model: Any, thresholds: np.ndarray) -> None:
         return f"\nthreshold={_line(np.where(np.isnan(new), old, new))}"
 
     _edit(model, lambda text: re.sub(r"\nthreshold=(.*)", rewrite, text))
+
+
+def add_to_margins(model: Any, amounts: np.ndarray) -> None:
+    """To the leaves of each class's first tree."""
+    sums = getattr(model, "booster_", model).num_model_per_iteration()
+
+    def added(tree: str, amount: float) -> str:
+        def rewrite(found: re.Match[str]) -> str:
+            return found[1] + _line(np.array(found[2].split(), dtype=np.float64) + amount)
+
+        return re.sub(r"(\nleaf_(?:value|const)=)(.*)", rewrite, tree)
+
+    def change(text: str) -> str:
+        header, *trees = text.split("\nTree=")
+        sigmoid = re.search(r"\nobjective=.* sigmoid:(\S+)", header)
+        scale = (float(sigmoid[1]) if sigmoid else 1) / (len(trees) // sums if "\naverage_output" in header else 1)
+        trees[:sums] = map(added, trees, by_sum(amounts, sums) / scale)
+        return "\nTree=".join([header, *trees])
+
+    _edit(model, change)
 
 
 def plan(model: Any) -> Plan:

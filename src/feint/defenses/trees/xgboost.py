@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from feint.defenses.intercepts.intercept import by_sum
 from feint.defenses.trees.growing import Growth
 from feint.defenses.trees.writing import Grown, Plan, unlike_recipe
 
@@ -15,12 +16,26 @@ _NO_PARENT = 2**31 - 1
 
 def set_thresholds(model: Any, thresholds: np.ndarray) -> None:
     start = 0
-    with _editing(model) as trees:
-        for tree in trees:
+    with _editing(model) as booster:
+        for tree in _held(booster)["trees"]:
             old = np.array(tree["split_conditions"])
             new, start = thresholds[start : start + len(old)], start + len(old)
             if len(new):  # the form leaves out the trees after an early stop
                 tree["split_conditions"] = np.where(np.isnan(new), old, new).tolist()
+
+
+def add_to_margins(model: Any, amounts: np.ndarray) -> None:
+    """To the leaves of each class's first tree. The base score is a float32 probability, which is too coarse."""
+    with _editing(model) as booster:
+        if "weights" in (held := _held(booster)):  # gblinear keeps its biases last
+            added = by_sum(amounts, 1 if len(amounts) == 2 else len(amounts))
+            held["weights"][-len(added) :] = (held["weights"][-len(added) :] + added).tolist()
+            return
+        for output, amount in enumerate(by_sum(amounts, max(held["tree_info"]) + 1)):
+            tree = held["trees"][first := held["tree_info"].index(output)]
+            weight = booster["weight_drop"][first] if "weight_drop" in booster else 1
+            is_leaf = np.array(tree["left_children"]) < 0
+            tree["split_conditions"] = (tree["split_conditions"] + is_leaf * amount / weight).tolist()
 
 
 def plan(model: Any) -> Plan:
@@ -40,8 +55,8 @@ def plan(model: Any) -> Plan:
 
 
 def set_trees(model: Any, trees: Sequence[Grown]) -> None:
-    with _editing(model) as stored:
-        for old, grown in zip(stored, trees, strict=True):
+    with _editing(model) as booster:
+        for old, grown in zip(_held(booster)["trees"], trees, strict=True):
             old |= _arrays(grown)
             old["tree_param"] |= {"num_nodes": str(len(grown.threshold)), "num_deleted": "0"}
 
@@ -69,11 +84,14 @@ def _arrays(grown: Grown) -> dict[str, Any]:
     return {key: array.tolist() for key, array in arrays.items()}
 
 
+def _held(booster: dict[str, Any]) -> dict[str, Any]:
+    return booster.get("gbtree", booster)["model"]
+
+
 @contextmanager
-def _editing(model: Any) -> Iterator[list[dict[str, Any]]]:
+def _editing(model: Any) -> Iterator[dict[str, Any]]:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     stored, config = json.loads(booster.save_raw("json")), booster.save_config()
-    held = stored["learner"]["gradient_booster"]
-    yield held.get("gbtree", held)["model"]["trees"]
+    yield stored["learner"]["gradient_booster"]
     booster.load_model(bytearray(json.dumps(stored, ensure_ascii=False).encode()))
     booster.load_config(config)
