@@ -11,11 +11,10 @@ from sklearn.base import BaseEstimator
 from feint.core.errors import FeintError, ModelError, UnsupportedError
 from feint.core.thresholds import threshold_at
 from feint.defenses.folds import fitted, labelled
-from feint.defenses.judging import flagged
 from feint.defenses.result import HardeningResult
 from feint.defenses.runner import harden
 from feint.defenses.sanitizers.runner import sanitize
-from feint.defenses.scoring import suspicion
+from feint.defenses.scoring import flagged, suspicion
 from feint.evasion.goal import Goal
 from feint.games.board import Board, Labelled, Rules
 from feint.models.classes import in_model_classes
