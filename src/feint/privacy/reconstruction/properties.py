@@ -1,7 +1,7 @@
 """Property inference: does a model give away what share of its training rows has some property?"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from feint.core.errors import DataError, FeintError, UnsupportedError, first_lin
 from feint.core.metrics import share_interval
 from feint.core.validation import number, whole_number, worker_count
 from feint.core.workers import spread
-from feint.models.recipe import is_fitted, learner_of, uncharged, why_no_recipe
+from feint.models.recipe import is_fitted, learner_of, why_no_recipe
 from feint.poisoning.intake import Course
 from feint.poisoning.learner import Fitted
 from feint.poisoning.rows import Rows
@@ -87,7 +87,7 @@ def infer_property(
     shadows, trials = whole_number("shadows", shadows, least=2), whole_number("trials", trials, least=2)
     size, pair = None if rows is None else whole_number("rows", rows, least=10), _shares(shares)
     course, notes = Course.of(model, X, y), []
-    learner = replace(course.learner, recipe=uncharged(model))
+    learner = course.learner
     worlds = Worlds.of(learner, course.rows, _having(property, course.rows), pair, size, seed)
     if not learner.classes:
         notes.append("The attacks that poison change a class, and a regression has none. Use property-shadows.")
