@@ -15,7 +15,7 @@ from feint.core.errors import DataError, UnsupportedError, listing
 from feint.core.noise_seed import insecure_seed
 from feint.models.detector import Detector
 from feint.models.function import OTHER
-from feint.models.recipe import is_fitted, learner_of, uncharged
+from feint.models.recipe import is_fitted, learner_of
 from feint.models.recognise import meet
 from feint.models.text import text_detector
 from feint.poisoning.intake import learner_for
@@ -39,7 +39,7 @@ class Target:
             raise UnsupportedError(f"The recipe cannot be trained. {reason}")
         recipe, last = model if recipe is None else recipe, learner_of(model)
         if not _is_trained(model):
-            learner, labels, _ = learner_for(uncharged(model), pool.labels)
+            learner, labels, _ = learner_for(model, pool.labels)
             with insecure_seed(seed):
                 fitted = learner.fit_to(pool.X(np.arange(pool.members)), labels[: pool.members], seed)
             target = cls.of(fitted.model, recipe, pool, seed)
