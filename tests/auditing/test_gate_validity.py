@@ -116,6 +116,12 @@ def test_swapped_labels_are_named(mail):
     assert flaws(model, X, y.map({"spam": "normal", "ham": "attack"}), threat, positive="attack") == ""
 
 
+def test_hardening_names_swapped_labels_too(mail):
+    X, y, model = mail
+    result = feint.harden(model, X, (y == "ham") * 1, Threat(budget=0.1), ["centred-cuts"], fpr=0.1, n_jobs=1)
+    assert "labels look swapped" in " ".join(result.notes)
+
+
 def test_a_flood_of_one_missed_row_is_no_swap():
     X, y = pd.DataFrame({"a": [*range(40), *[-5] * 200]}), np.r_[np.arange(40) >= 20, np.ones(200)].astype(int)
     assert flaws(models.tree().fit(X[:40], y[:40]), X, y, Threat(budget=1)) == ""

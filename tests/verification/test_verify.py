@@ -138,6 +138,14 @@ def test_weights_may_be_in_a_file_beside_the_network(tmp_path, identity):
     assert feint.verify(tmp_path / "net.onnx", tmp_path / "claim").verdict == "holds"
 
 
+def test_strict_does_not_pass_on_a_property_that_no_input_meets(tmp_path, monkeypatch, feint_command, identity):
+    monkeypatch.chdir(tmp_path)
+    Path("net.onnx").write_bytes(identity.SerializeToString())
+    for more, code in (("", 0), ("(assert (>= X_0 9))", 2)):
+        Path("claim.vnnlib").write_text(declarations(2, 2) + box(2) + more + "(assert (>= Y_0 5))")
+        assert feint_command("verify", "net.onnx", "claim.vnnlib", "--strict").code == code
+
+
 def test_the_command(tmp_path, monkeypatch, feint_command, identity):
     monkeypatch.chdir(tmp_path)
     Path("net.onnx.gz").write_bytes(gzip.compress(identity.SerializeToString()))

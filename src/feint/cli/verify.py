@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import feint
 from feint.cli import console
 from feint.cli.commands import GATE_HELD, Jobs, Json, Seed, app
+from feint.core.errors import DataError
 
 
 @app.command()
@@ -36,3 +37,5 @@ def verify(
             print(f"{name} = {value!r}")
     if strict and result.verdict != "holds":
         raise Exit(GATE_HELD)
+    if strict and result.is_vacuous:
+        raise DataError(f"--strict cannot pass, since no input meets the bounds in {claim}. Check their order.")

@@ -14,7 +14,7 @@ from feint.core.table import Table
 from feint.defenses.judging import Fold, rows_of
 from feint.defenses.method import Task
 from feint.defenses.repeats import Sample
-from feint.models.classes import in_model_classes, reconcile
+from feint.models.classes import in_model_classes, reconcile, swapped_labels
 from feint.models.recipe import is_fitted, numbers_its_classes, refit, retrained
 from feint.models.recognise import meet
 
@@ -46,7 +46,10 @@ def labelled(model: Any, X: Any, y: Any, named: dict[str, Any], thresholded: boo
     if not (set(labels.tolist()) <= set(detector.classes) and own == classes.named):
         labels = in_model_classes(labels, classes.named, classes.goal, detector.classes)
     known = {label: label for label in detector.classes}  # 1 and True are one key, but libraries tell them apart
-    return np.array([known[label] for label in labels.tolist()]), classes.malicious, classes.goal, classes.notes
+    flagged = (detector.decisions(source) == detector.classes.index(own)) == ("positive" in classes.goal)
+    distinct = np.unique(copy_numbers(source), return_index=True)[1]
+    notes = [*classes.notes, *filter(None, [swapped_labels(classes.malicious[distinct], flagged[distinct], "labels")])]
+    return np.array([known[label] for label in labels.tolist()]), classes.malicious, classes.goal, notes
 
 
 def copies_in(task: Task) -> np.ndarray:

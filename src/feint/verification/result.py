@@ -27,6 +27,7 @@ class VerificationResult:
         outputs: What ONNX Runtime makes of that.
         seconds: How long it took.
         notes: Why there can be no proof, if there cannot.
+        is_vacuous: Whether no input meets the property's bounds, so that it holds of any network.
     """
 
     verdict: Literal["holds", "violated", "unknown"]
@@ -34,6 +35,7 @@ class VerificationResult:
     outputs: np.ndarray | None
     seconds: float
     notes: list[str]
+    is_vacuous: bool = False
 
     @property
     def meaning(self) -> str:

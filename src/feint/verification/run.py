@@ -67,6 +67,7 @@ def verify(
         outputs=None if example is None else run(example[None])[0],
         seconds=time.monotonic() - started,
         notes=notes,
+        is_vacuous=not claim.cases,
     )
 
 
