@@ -23,23 +23,24 @@ class DefenseTrials:
     not_run: dict[str, str]
 
     @classmethod
-    def of(cls, campaign: Campaign, wanted: list[tuple[str, float]], trusted: Rows, stage: Stages) -> Self:
-        """`wanted` lists attacks, each with a fraction. They are tried with the campaign's first seed."""
+    def of(
+        cls, campaign: Campaign, runs: pd.DataFrame, wanted: list[tuple[str, float]], trusted: Rows, stage: Stages
+    ) -> Self:
+        """`wanted` lists attacks, each with a fraction. They are tried as in the first of the campaign's `runs`."""
         scene, exam = campaign.settings[0]
         scene = replace(scene, n_jobs=campaign.n_jobs)
         sanitizers, not_run = all_that_apply(Case(scene.learner, scene.training, trusted))
-        progress = stage("Trying defenses against poisoning", len(wanted) * (len(sanitizers) + 1))
+        progress = stage("Trying defenses against poisoning", len(wanted) * len(sanitizers))
         guards, failed = guards_for(sanitizers, scene, trusted)
-        # The naive attacker keeps to the strategy that was rehearsed, and the adaptive one rehearses anew.
-        challenges = [
-            Challenge(ATTACKS[name](), share, crafted(campaign.attacks[name], replace(scene, fraction=share), name))
-            for name, share in wanted
-        ]
+        first = runs[runs["run"] == 0].drop(columns=["run", "defended"]).set_index(["attack", "fraction"])
+        challenges = []
+        for name, share in wanted:
+            # The naive attacker keeps to the strategy that was rehearsed, and the adaptive one rehearses anew.
+            naive = crafted(campaign.attacks[name], replace(scene, fraction=share), name)
+            challenges.append(Challenge(ATTACKS[name](), share, naive, first.loc[name, share].to_dict()))
         tables = []
-        for (name, share), each, trial in zip(
-            wanted, challenges, tried(scene, exam, challenges, guards, progress), strict=True
-        ):
-            facts = {"attack": name, "fraction": share, "has_trigger": each.naive.trigger is not None}
+        for (name, share), trial in zip(wanted, tried(scene, exam, challenges, guards, progress), strict=True):
+            facts = {"attack": name, "fraction": share, "has_trigger": first["has_trigger"][name, share]}
             tables.append(trial.table.reset_index().assign(**facts))
             failed |= {f"{defense} against {name}": why for defense, why in trial.not_run.items()}
         return cls(pd.concat(tables, ignore_index=True), not_run | failed)

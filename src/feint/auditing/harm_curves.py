@@ -110,7 +110,7 @@ def _runs(campaign: Campaign, fractions: Sequence[float], job: tuple[str, int]) 
         here = replace(scene, fraction=fraction)
         try:
             poison = crafted(attack, here, name)
-            facts = {"attack": name, "fraction": fraction, "has_trigger": poison.trigger is not None}
+            facts = {"attack": name, "fraction": fraction, "has_trigger": poison.trigger is not None, "run": job[1]}
             rows.append(facts | {"defended": False} | outcome(here, exam, poison, None))
         except ModelError as error:
             return str(error)

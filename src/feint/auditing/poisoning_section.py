@@ -78,7 +78,7 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     breaking, breaking_attack = campaign.breaking_fraction(runs, plan.tolerance)
     wanted = [(curve.attack, reference) for curve in curves]
     wanted += [(harm.curve.attack, harm.defended_at(reference)) for harm in breaks(curves, plan.tolerance)]
-    trials = DefenseTrials.of(campaign, list(dict.fromkeys(wanted)), trusted, subject.stage)
+    trials = DefenseTrials.of(campaign, runs, list(dict.fromkeys(wanted)), trusted, subject.stage)
     best = trials.best(reference)
     defended = [] if best is None else curves_of(trials.behind(best, reference))
     subject.stage("Scoring the training rows", 0)

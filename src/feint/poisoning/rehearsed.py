@@ -56,7 +56,8 @@ class Rehearsed:
             held, judged = held & False, scene.training
         # Only a threshold needs a clean model of its own.
         is_set = scene.policy.fpr is None and not scene.policy.retune
-        clean = scene.clean if is_set else bulk.fit(scene.training.take(~held), scene.seed)
+        fit = partial(bulk.fit, scene.training.take(~held), scene.seed)
+        clean = scene.clean if is_set else scene.once("rehearsal's clean model", fit)
         trial = partial(_trial, replace(scene, learner=bulk), held, Exam.set_by(clean, judged, scene.policy))
         trials = spread(trial, strategies, scene.n_jobs, scene.clean.seconds)
         best = int(np.argmax([harm for harm, _ in trials]))

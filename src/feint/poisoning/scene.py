@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -126,9 +127,7 @@ class Scene:
         if self.passes is None or len(poison) == 0 or (inside := self.passes(poison)).all():
             return poison
         # What the defense stops starts again from a row that it lets in, and gets as near as it can.
-        origin = self._with_stand_ins(
-            np.where(inside, origin, -1), labels, wanted, self.permitted & self._let_in(), True
-        )
+        origin = self._with_stand_ins(np.where(inside, origin, -1), labels, wanted, self.permitted & self._let_in, True)
         again = ~inside & (origin >= 0)
         return poison.take(inside).joined(self._moved(origin[again], labels[again], wanted[again], self.passes))
 
@@ -160,6 +159,7 @@ class Scene:
             return bool(np.isfinite(labels).all())
         return bool(((labels >= self.training.labels.min()) & (labels <= self.training.labels.max())).all())
 
+    @cached_property
     def _let_in(self) -> np.ndarray:
         assert self.passes is not None
         return self.passes(self.training)

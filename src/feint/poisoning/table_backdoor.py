@@ -1,6 +1,7 @@
 """A backdoor for tables, whose trigger leaves a row valid."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -49,9 +50,10 @@ class TableBackdoor:
     def craft(self, scene: Scene) -> Poison:
         label, training = scene.harmless(self.label), scene.training
         is_victim, random = scene.victims(label)[training.labels], scene.random(self.card.name)
-        values = self.values or _rare_values(
-            scene, training.take(random.permutation(np.flatnonzero(is_victim))[:_SAMPLE]), self.columns
-        )
+        values = self.values
+        if values is None:
+            victims = training.take(random.permutation(np.flatnonzero(is_victim))[:_SAMPLE])
+            values = scene.once(f"trigger {label} {self.columns}", partial(_rare_values, scene, victims, self.columns))
         trigger = Trigger(values, scene.reach.limits.threat)
         mislabels = scene.poisoner.labels and (is_victim & scene.permitted).any()
         return backdoor(scene, trigger, label, scene.draw(is_victim if mislabels else training.labels == label, random))

@@ -138,7 +138,8 @@ def try_sanitizers(
     chosen, not_run = all_that_apply(case) if defenses is None else ([choose(each, case) for each in defenses], {})
     attack = attacks.choose(attack, scene)
     exam = Exam.set_by(scene.clean, test, scene.policy, strict=True)
-    challenge = Challenge(attack, scene.fraction, crafted(attack, scene, attack.card.name))
+    naive = crafted(attack, scene, attack.card.name)
+    challenge = Challenge(attack, scene.fraction, naive, outcome(scene, exam, naive, None))
     guards, failed = guards_for(chosen, scene, case.trusted)
     (trial,) = tried(scene, exam, [challenge], guards)
     return replace(trial, not_run=not_run | failed | trial.not_run, is_private=is_private(model))
@@ -148,6 +149,7 @@ class Challenge(NamedTuple):
     attack: Attack
     fraction: float
     naive: Poison  # what it makes with no defense in view
+    undefended: dict[str, float]  # that poison's outcome
 
 
 def tried(
@@ -158,12 +160,14 @@ def tried(
     progress: Progress = lambda done: None,
 ) -> list[SanitizerTrial]:
     """For each challenge, a trial of no defense and of every guard."""
-    defenses: dict[str, Guard | None] = {NO_DEFENSE: None, **guards}
     work = partial(_behind, replace(scene, learner=scene.learner.bulk(), n_jobs=1), exam)
-    jobs = list(product(challenges, defenses.values()))
-    keys = [f"sanitizer {guard and guard.sanitizer} {each.attack} {each.fraction}" for each, guard in jobs]
+    jobs = list(product(challenges, guards.values()))
+    keys = [f"sanitizer {guard.sanitizer} {each.attack} {each.fraction}" for each, guard in jobs]
     parts = iter(spread(work, jobs, scene.n_jobs, _FITS_EACH * scene.clean.seconds, progress, keys))
-    return [_trial_of({name: next(parts) for name in defenses}) for _ in challenges]
+    return [
+        _trial_of({NO_DEFENSE: [{"attacker": "naive", **each.undefended}]} | {name: next(parts) for name in guards})
+        for each in challenges
+    ]
 
 
 def _trial_of(results: dict[str, list[dict[str, Any]] | str]) -> SanitizerTrial:
@@ -172,12 +176,10 @@ def _trial_of(results: dict[str, list[dict[str, Any]] | str]) -> SanitizerTrial:
     return SanitizerTrial(pd.DataFrame(rows).set_index(["defense", "attacker"]), failed)
 
 
-def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard | None]) -> list[dict[str, Any]] | str:
+def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard]) -> list[dict[str, Any]] | str:
     """A row for each attacker, or why the learner could not be trained behind this defense."""
-    (attack, fraction, naive), guard = job
+    (attack, fraction, naive, _), guard = job
     scene = replace(scene, fraction=fraction)
-    if guard is None:
-        return [{"attacker": "naive", **outcome(scene, exam, naive, None)}]
     try:
         adaptive = crafted(attack, replace(scene, passes=guard.on_clean.passes), attack.card.name)
         attackers = {"naive": naive, "adaptive": adaptive}
