@@ -79,6 +79,13 @@ def test_a_game_says_how_it_broke_a_tie():
     assert "ties" not in feint.play({"first": watch(0), "second": watch(1)}, [hide], *TRAIN).verdict
 
 
+def test_a_games_verdict_names_an_attack_that_it_could_not_count():
+    def broken(model, X, y):
+        raise ValueError
+
+    assert "leaves out broken" in feint.play([TREE], ["none", broken], *TRAIN).verdict
+
+
 def test_a_trial_gives_its_figures_and_its_ties():
     index = [("none", "naive"), *((name, each) for name in "abc" for each in ("naive", "adaptive"))]
     figures = {"success": [1, 0.9, 0, 0.1, 0, 0, 0.1], "added_balanced_error": [0, 0, 0, 0.3, 0, 0.01, 0]}

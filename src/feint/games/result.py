@@ -109,14 +109,19 @@ class PlayResult(Shown):
         loss = f"{0.0 - self.value:.3g} ({0.0 - high:.3g} to {0.0 - low:.3g})"
         if len(played) == 1 or self.value <= self.pure_value + _ROUNDING:
             advice = f"Use {self.best_defense}. Its worst loss against these attacks is {loss}, and no mix does better."
-            return advice + self._tie() + self._worst_rates()
+            return advice + self._qualifications()
         mix = ", ".join(f"{name} {100 * share:.3g}%" for name, share in played)
         doubt = " That difference may be chance." * (low <= self.pure_value)
         return (
             f"Use a secret mix: {mix}. Its worst loss against these attacks is {loss}. The best single defense, "
             f"{self.best_defense}, loses {0.0 - self.pure_value:.3g}, and is the choice if the attacker can tell "
-            f"which is in service.{doubt}{self._tie()}{self._worst_rates()}"
+            f"which is in service.{doubt}{self._qualifications()}"
         )
+
+    def _qualifications(self) -> str:
+        failed = [str(name) for name, losses in self.losses.items() if losses.isna().all()]
+        left_out = f" That leaves out {', '.join(failed)}, which failed against every defense." * bool(failed)
+        return self._tie() + self._worst_rates() + left_out
 
     def _tie(self) -> str:
         if not self.tied:
