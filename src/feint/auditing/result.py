@@ -130,7 +130,7 @@ class AuditResult(Shown):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Detection rate against the attacker's budget, with the band between proved and found.
 
-        Without the section on evasion, it is the error that poison adds, or else the ROC curves of membership.
+        Without the section on evasion, it is the misses that poison adds, or else the ROC curves of membership.
         """
         from feint.report.plots import detection_curve, pyplot_axes
         from feint.report.poison_plots import harm_curves
@@ -138,7 +138,7 @@ class AuditResult(Shown):
 
         ax = ax or pyplot_axes()
         if self.record.evasion is None and self.record.poisoning:
-            harm_curves(ax, self.record.poisoning.curves, "added_error", "Error added")
+            harm_curves(ax, self.record.poisoning.curves, "added_missed", "Misses added")
             return ax
         if self.record.evasion is None and self.record.privacy:
             log_roc(ax, self.record.privacy.points, self.record.privacy.attack)
