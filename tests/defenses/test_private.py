@@ -510,6 +510,8 @@ def with_buffer():
         (lambda: nn.LSTM(3, 2), "cannot train privately"),
         (lambda: nn.Linear(3, 2).half(), "precision"),
         (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x - x.mean(0))), "depends on the others"),
+        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x / x.max().clamp(min=100))), "depends on the others"),
+        (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x * x.isfinite().all())), "depends on the others"),
         (lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x * len(x))), "depends on the others"),
         (
             lambda: Wired(nn.Linear(3, 2), lambda layer, x: layer(x) + x @ layer.weight.T),

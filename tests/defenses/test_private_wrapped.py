@@ -65,10 +65,17 @@ def test_a_frozen_private_model_keeps_its_budget_and_gets_no_tuned_threshold():
         feint.harden(model, X, y, THREAT, fpr=0.1)
 
 
+def trained(model):
+    """It holds its budget, though it has not paid."""
+    return refit(model, X, y, 0).set_params(estimator=model.estimator)
+
+
 VERBS = {
     "poison": lambda model: feint.poison(model, X, y, X, y, "random-flips", n_jobs=1),
     "sanitize": lambda model: feint.sanitize(model, X, y, n_jobs=1),
     "play": lambda model: feint.play([model], [feint.games.Causative("random-flips")], X, y, THREAT, n_jobs=1),
+    "try_sanitizers": lambda model: feint.try_sanitizers(model, X, y, X, y, "random-flips", n_jobs=1),
+    "audit": lambda model: feint.audit(trained(model), X + 1e-3, y, THREAT, train=(X, y), effort="quick", n_jobs=1),
     "size_table": lambda model: defenses.size_table(model, X, y, X, y, key=KEY, sizes=[0.5], repeats=1),
     "model_matrix": lambda model: defenses.model_matrix([model], X, y, X, y, key=KEY, repeats=1),
 }

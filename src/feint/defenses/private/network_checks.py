@@ -1,5 +1,7 @@
 """Refuses the networks that clipping cannot make private."""
 
+import math
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -14,6 +16,7 @@ _INSTANCE_NORMS = (nn.InstanceNorm1d, nn.InstanceNorm2d, nn.InstanceNorm3d)
 _TRAINABLE = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.GroupNorm, *_CONVOLUTIONS, *_INSTANCE_NORMS)
 # Settings under which a layer stores or pools what it sees, or Opacus misreads it.
 _HARMLESS = {"track_running_stats": False, "max_norm": None, "scale_grad_by_freq": False, "sparse": False}
+_EXTREMES = (0, -1e4, 1e4, 1e30, math.inf)
 
 
 def check_layers(module: nn.Module) -> None:
@@ -73,15 +76,34 @@ def _fault(clipper: Clipper, shape: tuple[int, ...]) -> str | None:
                 "own layer, with the rows in their order on the first axis"
             )
         firsts.append(torch.stack([losses[0].detach(), true[0]]))
+    mixes = _heeds_extreme_rows(clipper, inputs, targets)
     after = clipper.module.state_dict() | dict(clipper.module.named_buffers())
     if any(not torch.equal(value, after[name]) for name, value in before.items()):
         return "it stores something of the rows that it sees. Remove any running statistics"
     with torch.no_grad():
         clipper.module.eval()
         alone, together = (clipper.losses(inputs[:count], targets[:count])[0] for count in (1, len(inputs)))
-    if not (torch.allclose(firsts[0], firsts[1], rtol=1e-5, atol=0) and torch.isclose(alone, together, 1e-3, 1e-4)):
+    mixes |= not torch.allclose(firsts[0], firsts[1], rtol=1e-5, atol=0)
+    if mixes or not torch.isclose(alone, together, 1e-3, 1e-4):
         return "its answer for one row depends on the others in the batch. Remove what mixes them"
     return None
+
+
+def _heeds_extreme_rows(clipper: Clipper, inputs: Tensor, targets: Tensor) -> bool:
+    """A guard against large values, or against overflow, may act on the whole batch only when one row has them."""
+
+    def first_loss(factor: float) -> Tensor:
+        with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []), torch.no_grad():
+            return clipper.losses(torch.cat([inputs[:1], factor * inputs[1:]]), targets)[0]
+
+    # An embedding has no entries for such rows, and a GPU does not recover from being asked for one.
+    looks_up = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in clipper.module.modules())
+    usual = first_loss(1)
+    for factor in () if looks_up else _EXTREMES:
+        with suppress(IndexError, RuntimeError, ValueError, AssertionError):  # it refuses such rows, so none trains it
+            if not torch.isclose(first_loss(factor), usual, rtol=1e-5, atol=0):
+                return True
+    return False
 
 
 def _length(loss: Tensor, parameters: list[nn.Parameter]) -> Tensor:
