@@ -69,6 +69,11 @@ def test_a_workbook_keeps_its_text(tmp_path):
     assert_is_the_table(read(tmp_path / "d.xlsx"))
 
 
+def test_numbers_typed_as_text_in_a_workbook(tmp_path):
+    TABLE.assign(bytes=["1.200", 3, 40, 7], ratio=["0,5", None, 0.25, "3,5"]).to_excel(tmp_path / "d.xlsx", index=False)
+    assert_is_the_table(read(tmp_path / "d.xlsx"))
+
+
 def test_the_users_marks_are_missing_in_every_format(tmp_path):
     TABLE.to_parquet(tmp_path / "d.parquet")
     TABLE.to_excel(tmp_path / "d.xlsx", index=False)

@@ -70,7 +70,9 @@ def test_the_option_stands_in_for_metadata(server, feint_command, tmp_path):
         Endpoint(server.url, tensor="input__0")(ROWS)
     ROWS.assign(y=[0, 1]).to_csv(tmp_path / "d.csv", index=False)
     options = ["--label", "y", "--threshold", 3.5, "--queries", 20, "--effort", "quick", "--tensor", "input__0"]
-    outcome = feint_command("audit", server.url, tmp_path / "d.csv", *options, "--datatype", "FP32", "--json")
+    outcome = feint_command(
+        "audit", server.url, tmp_path / "d.csv", *options, "--datatype", "FP32", "--budget", 9, "--json"
+    )
     assert json.loads(outcome.out)["evasion"]["evaded"] == 1
     for url, datatype in [(server.url, "float"), ("http://127.0.0.1/invocations", "FP32")]:
         with pytest.raises(FeintError, match="datatype"):

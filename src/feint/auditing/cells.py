@@ -1,5 +1,6 @@
 """Gives a file's cells the types that the model takes, where the file alone cannot tell."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from feint.models.detector import Detector
 from feint.models.function import Function
 
 _ROWS_ASKED = 1000
+_RANGE = ("unit", "step", "min", "max", "max_change", "max_ratio")
 
 
 def as_classes(y: np.ndarray, classes: list[Any]) -> np.ndarray:
@@ -67,20 +69,30 @@ def holds_digits(column: pd.Series) -> bool:
     return column.notna().any() and as_numbers(column) is not None
 
 
+def digit_columns(X: pd.DataFrame, names: Iterable[Any]) -> dict[Any, pd.Series]:
+    """As numbers, those of these columns whose text could be read so."""
+    texts = [name for name in names if X[name].dtype.kind == "O" and X[name].dtype != "category"]
+    return {name: as_numbers(X[name]) for name in texts if holds_digits(X[name])}
+
+
+def ranged_columns(names: Collection[Any], threat: Threat | None) -> set[Any]:
+    """Those to which the threat gives a setting that only numbers have."""
+    features = threat.features.items() if threat else ()
+    return {match(key, names) for key, each in features if not each.to_dict().keys().isdisjoint(_RANGE)} - {None}
+
+
 def settle_digits(X: pd.DataFrame, names: list[Any], detector: Detector, threat: Threat | None) -> list[str]:
     """Turn text such as 08 into numbers, in those of these columns that the model takes as numbers. Returns notes.
 
     A function or an endpoint is not asked before the audit begins. Its text stays text unless the threat has a range.
     """
-    texts = [name for name in names if X[name].dtype.kind == "O" and X[name].dtype != "category"]
-    if not (numbers := {name: as_numbers(X[name]) for name in texts if holds_digits(X[name])}):
+    if not (numbers := digit_columns(X, names)):
         return []
-    features = {match(key, numbers): feature for key, feature in threat.features.items()} if threat else {}
-    ranged = {name for name, each in features.items() if each.to_dict().keys() & {"unit", "step", "min", "max"}}
-    taken = ranged & numbers.keys() if isinstance(detector, Function) else _taken_as_numbers(X, numbers, detector)
+    ranged = ranged_columns(numbers, threat)
+    taken = ranged if isinstance(detector, Function) else _taken_as_numbers(X, numbers, detector)
     for name in taken:
         X[name] = numbers[name]
-    unscaled = [name for name in numbers if name in taken - ranged and name in features]
+    unscaled = [name for name in numbers if name in taken - ranged and threat and match(name, threat.features)]
     note = f"{listing(unscaled)} is text in the file and numbers to the model, so the threat's cost is for a move of 1."
     return [f"{note} Give it a unit if you meant otherwise."] if unscaled else []
 

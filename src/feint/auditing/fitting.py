@@ -10,9 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feint.auditing.cells import as_classes, as_known, holds_digits, refuse_stray_text, settle_digits
+from feint.auditing.cells import (
+    as_classes,
+    as_known,
+    digit_columns,
+    holds_digits,
+    ranged_columns,
+    refuse_stray_text,
+    settle_digits,
+)
 from feint.core.errors import DataError, ThreatError, listing, suggestion
 from feint.core.reading import Dialect, Labelled, read_labelled
+from feint.core.reading.columns import MISSING_WORDS
 from feint.core.spelling import match, plain
 from feint.core.threat import Threat
 from feint.models.detector import Detector
@@ -76,14 +85,18 @@ def read_for(
     return Fitted(X, y, everything, inputs.tolist(), notes)
 
 
-def read_for_recipe(path: Path, label: str, dialect: Dialect, ignore: Sequence[str]) -> Labelled:
-    """An estimator that is not fitted yet says nothing of its columns."""
+def read_for_recipe(
+    path: Path, label: str, dialect: Dialect, ignore: Sequence[str], threat: Threat | None = None
+) -> Labelled:
+    """An estimator that is not fitted yet says nothing of its columns, so only the threat can say that 08 is a number."""
     data = read_labelled(path, label, replace(dialect, text=tuple(ignore)))
     if not isinstance(X := data.X, pd.DataFrame):
         return data
     X = X.drop(columns=[column_named(X, name, "--ignore") for name in ignore])
     for name in X:
         refuse_stray_text(X[name], path)
+    for name in ranged_columns(numbers := digit_columns(X, X.columns), threat):
+        X[name] = numbers[name]
     return Labelled(X.astype({name: "category" for name in X if X[name].dtype.kind == "O"}), data.y)
 
 
@@ -146,7 +159,8 @@ def _codes_with_ranges(threat: Threat, X: pd.DataFrame) -> list[Any]:
         and feature.max in (None, 1)
         and feature.move in ("any", "fixed")
     }
-    return [name for name in X if name in named and X[name].dtype.kind == "O" and holds_digits(X[name])]
+    texts = [name for name in X if name in named and X[name].dtype.kind == "O"]
+    return [name for name in texts if holds_digits(X[name][~X[name].isin(MISSING_WORDS)])]
 
 
 def _named_in_order(X: pd.DataFrame, ignored: list[int], names: list[str], path: Path) -> pd.DataFrame:

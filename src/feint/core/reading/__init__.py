@@ -100,7 +100,7 @@ def _labels(sheet: Sheet, column: Any, dialect: Dialect) -> pd.Series:
     """NA or null beside two classes marks a row without a label, unless the model has such a class."""
     labels = sheet.table[column].astype(object)
     if sheet.has_null or sheet.cells is None:
-        return labels
+        return labels.mask(labels.isin([""]))
     if labels.isna().any():
         written = sheet.cells()[column].str.strip()
         labels = labels.mask(labels.isna() & written.isin(MISSING_WORDS - set(dialect.missing)), written)

@@ -25,6 +25,8 @@ def read_arff(path: Path, label: str, dialect: Dialect) -> Sheet:
                 # The parser would cut the fraction off an `integer`, and knows no dates.
                 line = f"@attribute {found[1]} {'string' if kind in (*_NUMERIC, 'date') else kind}"
             lines.append(re.sub(r"(?i)^\s*(@relation)\s.*", r"\1 rows", line.rstrip("\r\n")))
+    if not kinds:
+        raise DataError("It has no @attribute lines, so it is no ARFF. Check the file.")
     if is_mostly_padding(len(lines) - len(kinds), len(kinds), sum(map(len, lines))):
         raise DataError("Its sparse rows make too large a table. Save them in svmlight's format.")
     try:

@@ -1,6 +1,7 @@
 """Excel's workbooks."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from feint.core.errors import DataError
 from feint.core.extras import require
-from feint.core.reading.columns import from_objects
+from feint.core.reading.columns import MISSING_WORDS, from_objects
 from feint.core.reading.expansion import is_mostly_padding
 from feint.core.reading.layout import (
     HEADER_LINES,
@@ -21,6 +22,7 @@ from feint.core.reading.layout import (
     given_header,
     tidy,
 )
+from feint.core.reading.numbers import hides_numbers, plain_numbers
 from feint.core.spelling import plain
 from feint.core.table import MOST_VALUES
 
@@ -43,7 +45,8 @@ def read_workbook(path: Path, label: str, dialect: Dialect) -> Sheet:
     else:
         header, grid = head[line := find_header(head, label)], grid.iloc[line + 1 :].reset_index(drop=True)
         check_header(header, head[line + 1 :], label)
-    columns = {f"Unnamed: {j}": blanked(from_objects(grid[j]), dialect) for j in grid}
+    values = _with_plain_numbers(grid, header, dialect)
+    columns = {f"Unnamed: {j}": blanked(from_objects(values[j]), dialect) for j in grid}
     table, kept = tidy(pd.DataFrame(columns), header, dialect)
     return Sheet(table, lambda: _written(grid.iloc[table.index, kept]).set_axis(table.columns, axis=1))
 
@@ -75,6 +78,22 @@ def _grid(sheet: Any) -> pd.DataFrame:
         )
     grid = pd.DataFrame(rows, dtype=object).sort_index(axis=1)
     return grid.mask(grid.isin(ERROR_CODES))
+
+
+def _with_plain_numbers(grid: pd.DataFrame, header: list[str], dialect: Dialect) -> pd.DataFrame:
+    """Numbers that were typed as text may have a decimal comma, or marks between thousands."""
+    texts = {}
+    for j, name in zip(grid, header, strict=True):
+        text = grid[j][grid[j].map(type).isin([str])].astype("string").str.strip()
+        text = text[~text.isin([*MISSING_WORDS, *dialect.missing])]
+        if dialect.may_be_numeric(name) and hides_numbers(text, ",") and not text.str.isdecimal().all():
+            texts[j] = text
+    if not texts:
+        return grid
+    grid = grid.copy()
+    for j, numbers in plain_numbers(pd.DataFrame(texts), ";", replace(dialect, numbers=None, text=())).items():
+        grid.loc[numbers.dropna().index, j] = numbers.dropna().astype(object)
+    return grid
 
 
 def _written(grid: pd.DataFrame) -> pd.DataFrame:

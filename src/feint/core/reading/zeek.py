@@ -47,12 +47,14 @@ def _directives(path: Path, dialect: Dialect) -> tuple[str, dict[str, str], set[
         for i, line in enumerate(file):
             if found := _DIRECTIVE.match(line := line.rstrip("\r\n")):
                 skipped.add(i)
-                key, value = found.groups()
+                key, value = found[1], found[2].rstrip(" ")
                 if stated.setdefault(key, value) != value and key not in ("open", "close", "path"):
                     raise DataError(f"Line {i + 1} changes #{key}, so it joins unlike logs. Audit them one by one.")
                 separator = re.sub(r"\\x(\w\w)", lambda code: chr(int(code[1], 16)), stated["separator"])
                 gaps = stated["fields"].count(separator) if "fields" in stated else -1
-            elif line and gaps >= 0 and line.count(separator) != gaps:
+            elif not line.strip(" "):
+                skipped.add(i)
+            elif gaps >= 0 and line.count(separator) != gaps:
                 raise DataError(
                     f"Line {i + 1} has {line.count(separator) + 1} values, and #fields has {gaps + 1}. Mend or remove "
                     "that line."
