@@ -139,7 +139,6 @@ class Stricter(Stide):
         (lambda: feint.evade(Stide().fit(LOOP), LOOP, feint.Threat(norm="l2")), "no l2 norm"),
         (lambda: feint.evade(Stide().fit(LOOP), LOOP, feint.Threat(rules=["a <= b"])), "threat's rules"),
         (lambda: feint.evade(Stide().fit(LOOP), LOOP, feint.Threat(access="scores")), "access='model'"),
-        (lambda: feint.evade(Stricter().fit(LOOP), LOOP, feint.Threat()), "alarm rules"),
     ],
 )
 def test_bad_input_is_refused(call, message):
@@ -154,3 +153,15 @@ def test_the_study_pads_real_traces(data_file, tmp_path):
     assert (table["exact"] + table["impossible"])[:3].tolist() == [1, 1, 1]
     assert table["evaded"][0] > 0
     assert table["impossible"][2] >= table["impossible"][1]
+
+
+def test_a_detector_with_other_alarm_rules_is_attacked_without_a_proof():
+    traces, plain, patched = [[1, 3], [9]], Stide().fit(LOOP), Stide().fit(LOOP)
+    patched.predict = lambda X: plain.predict(X) & [9 not in trace for trace in X]
+    assert feint.evade(plain, traces, feint.Threat()).table["lower"].tolist() == [1, np.inf]
+
+    result = feint.evade(patched, traces, feint.Threat())
+    assert result.table["lower"].tolist() == [0, 0]
+    assert result.table["upper"].tolist() == [1, 0]
+    assert "its predict was replaced" in result.notes[0]
+    assert "subclass of Stide" in feint.evade(Stricter().fit(LOOP), traces, feint.Threat()).notes[0]

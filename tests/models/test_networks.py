@@ -99,7 +99,7 @@ def overwriting(h):
         (lambda h: h.half().float(), "calls half"),
         (overwriting, "layer Custom"),
         (lambda h: h + h.new_tensor(h.data).relu(), "calls data"),
-        (lambda h: h + quiet_branch(h), "cannot see into"),
+        (lambda h: h + quiet_branch(h), "from TorchScript"),
     ],
 )
 def test_an_unsupported_layer_is_named_and_still_attacked(function, named):

@@ -64,11 +64,12 @@ def test_training_options(variant, threshold):
     assert_optimal(model, passes, threshold=threshold)
 
 
-def test_an_xgboost_booster_stops_where_its_estimator_would():
+def test_an_xgboost_booster_uses_the_trees_that_its_estimator_ignores():
     model = VARIANTS["xgboost early stopping"]()
     booster = xgboost.Booster(model_file=model.get_booster().save_raw())
     assert model.best_iteration + 1 < booster.num_boosted_rounds()
-    assert_optimal(booster, lambda rows: model.predict(rows) == 0)
+    assert ((booster.predict(xgboost.DMatrix(X)) > 0.5) != model.predict(X)).any()
+    assert_optimal(booster, lambda rows: booster.predict(xgboost.DMatrix(rows)) <= 0.5)
 
 
 def test_a_lightgbm_booster_stops_at_its_best_iteration():
@@ -129,7 +130,7 @@ def test_onnx_tree_ensemble_in_every_mode(mode):
     opsets = [helper.make_opsetid("ai.onnx.ml", 5), helper.make_opsetid("", 21)]
     proto = helper.make_model(helper.make_graph([node], "trees", *ends), opset_imports=opsets, ir_version=10)
     session = onnxruntime.InferenceSession(proto.SerializeToString())
-    assert_optimal(proto, lambda rows: session.run(None, {"X": rows.astype(np.float32)})[0][:, 0] <= 0)
+    assert_optimal(proto, lambda rows: session.run(None, {"X": rows.astype(np.float32)})[0][:, 0] < 0, threshold=0)
 
 
 @pytest.mark.parametrize("library", models.LIBRARIES)
@@ -184,7 +185,7 @@ def test_a_model_that_departs_from_its_trees_gets_no_proof():
         def predict(self, X):
             return super().predict(X) | (X[:, 0] > 0)
 
-    with pytest.raises(feint.UnsupportedError, match="does not act as Feint read it"):
+    with pytest.raises(feint.UnsupportedError, match="Stricter: it is a subclass of RandomForestClassifier"):
         feint.evade(Stricter(5, random_state=0).fit(X, y), X, feint.Threat(), attack="tree-exact")
 
 
@@ -194,7 +195,7 @@ def test_a_model_that_departs_from_its_trees_gets_no_proof():
         (RandomForestClassifier(), X, "not fitted"),
         (xgboost.XGBClassifier(), X, "not fitted"),
         (lightgbm.LGBMClassifier(), X, "not fitted"),
-        (xgboost.XGBRegressor(n_estimators=1).fit(X, y), X, "regressor"),
+        (xgboost.XGBRegressor(n_estimators=1).fit(X, y), X, "threshold="),
         ("model.json", X, "cannot use a str"),
         (RandomForestClassifier, X, "the class RandomForestClassifier"),
         (DecisionTreeClassifier().fit(X, y), X[:, :2], "takes 3 columns, but the data has 2"),

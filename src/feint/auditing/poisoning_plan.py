@@ -47,6 +47,8 @@ def poisoning_obstacle(detector: Detector, train: Any, is_text: bool) -> str | N
         return "For a filter of text, use feint.poison, which has the dictionary and focused attacks."
     if medium_of(detector.model):
         return "This detector has poisoning attacks of its own. Run them with feint.poison."
+    if getattr(detector, "needs_threshold", False):
+        return "The model gives a score and no class. To poison a regressor, use feint.poison."
     return refit_obstacle(detector, train)
 
 

@@ -47,6 +47,7 @@ class Goal:
         classes = detector.classes
         if threshold is not None:
             threshold = float(number("threshold", threshold, error=FeintError))
+            detector.check_threshold(threshold)
             if detector.gives_probabilities and not 0 <= threshold <= 1:
                 raise FeintError(f"threshold is a probability, so it must be from 0 to 1, not {threshold:g}.")
         if benign is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feint.core.errors import ModelError
 from feint.core.table import Table
 from feint.models.detector import Detector, both_sides, not_a_classifier
 from feint.models.forms import Form
@@ -36,7 +37,10 @@ class LibraryModel(Detector):
 
     def decisions(self, X: Any) -> np.ndarray:
         if self.needs_threshold:
-            raise score_needs_threshold(f"This {self.name}")
+            raise ModelError(
+                f"This {self.name} gives a score and no class, so it can only be attacked at a threshold. For "
+                "anything else, pass a classifier."
+            )
         return super().decisions(X)
 
     def read(self, table: Table, signals: Sequence[Signal] | None = None) -> Form:
