@@ -100,18 +100,22 @@ def _just_inside(seat: Seat, evasions: np.ndarray) -> np.ndarray:
 def _single_moves(seat: Seat) -> tuple[np.ndarray, np.ndarray]:
     """Columns and values that are cheaper than the bound: extremes, missing values and every known category."""
     space, limits = seat.space, seat.space.limits
-    start = np.where(np.isfinite(seat.row), seat.row, 0)
-    reach = np.where(limits.switches, np.inf, seat.cost * limits.unit / limits.weight)
+    start = np.where(np.isfinite(seat.filled), seat.filled, 0)
+    reach = np.where(
+        limits.switches | (seat.fillable & np.isnan(limits.fill_origin)),
+        np.inf,
+        seat.cost * limits.unit / limits.weight,
+    )
     lengths = np.where(reach < _FAR, np.outer(_SHARES, reach), np.outer(_MULTIPLES, seat.span))
     lengths = np.where(limits.step > 0, np.floor(lengths / limits.step) * limits.step, _INSIDE * lengths)
     special = np.outer([0, -1, 1, np.nan], np.ones(len(start)))
-    table = seat.project(np.vstack([start - lengths, start + lengths, seat.low, seat.high, special]))
+    table = seat.project(np.vstack([start - lengths, start + lengths, start, seat.low, seat.high, special]))
     table.sort(axis=0)
     fresh = np.vstack([np.ones(len(start), dtype=bool), differs(table[1:], table[:-1])])
     useful = fresh & differs(seat.row, table) & (seat.prices(table) < seat.cost) & (space.ordered | np.isnan(table))
     columns, values = [np.nonzero(useful)[1]], [table[useful]]
     for j, known in (space.choices | space.listed).items():
-        if j in seat.free:
+        if j in seat.free or seat.fillable[j]:
             columns.append(np.full(len(known), j))
             values.append(known)
     return np.concatenate(columns), np.concatenate(values)

@@ -2,7 +2,6 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from feint.core.table import Table
 from feint.models.detector import Detector
+from feint.models.parts import parts_of
 
 
 def listed_categories(detector: Detector, table: Table) -> dict[int, list[Any]]:
@@ -18,7 +18,7 @@ def listed_categories(detector: Detector, table: Table) -> dict[int, list[Any]]:
     for j, known in detector.known_categories().items():
         listed[positions[j]] += known
     by_name = {str(name): j for j, name in enumerate(table.names)}
-    for member in _estimators_in(detector.model, set()):
+    for member in _estimators_in(detector.model):
         names = getattr(member, "feature_names_in_", None)
         if names is None and getattr(member, "n_features_in_", None) != len(positions):
             continue
@@ -61,23 +61,10 @@ def encoded_categories(steps: list[Any]) -> dict[int, list[Any]]:
     return {}
 
 
-def _estimators_in(part: Any, seen: set[int]) -> Iterator[Any]:
+def _estimators_in(model: Any) -> list[Any]:
     """At any depth: in a vote, a stack, a search or the user's own class."""
     base = sys.modules.get("sklearn.base")
-    if base is None or id(part) in seen:
-        return
-    is_estimator = isinstance(part, base.BaseEstimator)
-    if isinstance(part, list | tuple):
-        members = list(part)
-    elif is_estimator or not seen or hasattr(part, "predict_proba"):
-        members = list(getattr(part, "__dict__", {}).values())
-    else:
-        return
-    seen.add(id(part))
-    if is_estimator:
-        yield part
-    for member in members:
-        yield from _estimators_in(member, seen)
+    return [part for part in parts_of(model) if isinstance(part, base.BaseEstimator)] if base else []
 
 
 def _fits(table: Table, column: int, value: Any) -> bool:

@@ -77,7 +77,7 @@ class Bargains:
             pruner.sized[columns], sizes * self.reach * seat.scale[columns], sizes**0.5 * seat.span[columns]
         )
         values = seat.row[columns] + self.sides[rays] * np.maximum(lengths, pruner.hair[columns])
-        if not seat.space.choices and not seat.space.listed and not seat.space.lattice.takes_blank.any():
+        if not seat.space.choices and not seat.space.listed and not seat.has_missing_moves:
             return columns, values
         others = seat.project(np.vstack([seat.wild(4), pruner.guesses(2)]))
         prices = seat.prices(others)

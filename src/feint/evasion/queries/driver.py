@@ -49,7 +49,10 @@ class _Live:
 def space_of(job: Job) -> Space:
     """The job's table gains the categories that the model lists, and those of the reference rows."""
     listed = job.once("categories", lambda: listed_categories(job.detector, job.table))
-    job.limits = job.limits.with_levels(listed)
+    # An encoder tells None from NaN, so a value can be erased in either way.
+    erasable = [j for j in job.table.either_blank if np.isfinite(job.limits.missing_cost[j])]
+    blanks = {j: [np.nan if j in job.table.nones else None] for j in erasable if np.isnan(job.limits.second_blank[j])}
+    job.limits = job.limits.with_levels(listed).with_levels(blanks)
     reference = np.empty((0, len(job.table.names)))
     if job.reference is None and job.train is not None:
         table, places = job.training_rows()

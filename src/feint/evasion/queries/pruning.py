@@ -20,6 +20,9 @@ class Pruner:
         self.power = {"l2": 2, "linf": 8}.get(seat.norm, 1)  # to which prices are raised, so that they add up
         self.slides = seat.space.ordered & (seat.scale > 0)
         self.sized = self.slides & ~limits.switches & (limits.weight > 0)  # a shorter move is cheaper
+        self.sized_fills = (
+            seat.fillable & ~np.isnan(limits.fill_origin) & (limits.weight > 0)
+        )  # and so is a smaller one
         self.proven = np.tile(seat.row, (2, 1))  # down and up: each column's last value that an evasion needed
 
     @cached_property
@@ -46,7 +49,8 @@ class Pruner:
         """Find evasions, and breed them to need ever smaller moves of any one column. Returns the last to evade."""
         seat, random, stop, width = self.seat, self.seat.random, self.seat.used + most, len(self.row)
         signs = np.vstack([-np.ones(width), np.ones(width), random.choice([-1, 1], (4, width))])
-        reply = yield np.where(self.slides & (self.step == 0), self.row + signs * self.hair, self.row)
+        nudged = np.where(self.slides & (self.step == 0), self.row + signs * self.hair, self.row)
+        reply = yield np.vstack([nudged, seat.filled]) if seat.fillable.any() else nudged
         crowd = reply.points[reply.evades] if reply.evades.any() else (yield from find_start(seat, most))
         if len(crowd) == 0 or seat.norm == "l0":
             return crowd
@@ -68,6 +72,10 @@ class Pruner:
         seat, moves, steps = self.seat, points - self.row, np.where(self.step > 0, self.step, 1)
         reach = np.where(self.sized, caps * np.where(self.sized, seat.scale, 1), np.inf)
         reach = np.where(self.step > 0, np.floor(reach / steps + 1e-9) * steps, reach)
+        if self.sized_fills.any():
+            limits = seat.space.limits
+            room = caps * limits.unit / np.where(self.sized_fills, limits.weight, 1)
+            points = np.where(self.sized_fills, np.clip(points, seat.filled - room, seat.filled + room), points)
         points = seat.project(np.where(np.abs(moves) > reach, self.row + np.copysign(reach, moves), points))
         return np.where(seat.prices(points) > caps * 1.001, self.row, points)
 
@@ -80,8 +88,8 @@ class Pruner:
             benign = known[(len(known) * random.random(count) ** 2).astype(int)]
             far = np.where(self.slides & ~np.isnan(benign), self.row + np.sign(benign - self.row) * seat.span, benign)
             points = np.where(random.random(shape) < np.where(benign == self.row, 0.3, 0.6), far, points)
-        if seat.space.lattice.takes_blank.any():
-            points = np.where(random.random(shape) < 0.2, seat.wild(count), points)
+        if seat.has_missing_moves:
+            points = np.where(random.random(shape) < np.where(seat.fillable, 0.6, 0.2), seat.wild(count), points)
         return points
 
     def prune(self, point: np.ndarray, new: np.ndarray | bool = True, ceiling: float = np.inf) -> Asking:
@@ -184,9 +192,13 @@ class Pruner:
 
     def _shorten(self, point: np.ndarray, j: int, doubt: float, wary: bool = False) -> Asking:
         """Bisect one move, in place, until at most `doubt` of its price could be spare. `wary` expects none to be."""
-        if not self.sized[j] or np.isnan(point[j]):
+        if not (self.sized[j] or self.sized_fills[j]) or np.isnan(point[j]):
             return
-        start, step, doubt = self.row[j], self.step[j], doubt * self.seat.scale[j]
+        limits = self.seat.space.limits
+        start, step, doubt = self.seat.filled[j], self.step[j], doubt * limits.unit[j] / limits.weight[j]
+        if self.sized_fills[j] and point[j] != start:
+            reply = yield np.where(np.arange(len(point)) == j, start, point)[None]
+            point[:] = reply.points[0] if reply.evades[0] else point
         side, low, high, wins = np.sign(point[j] - start), 0.0, abs(point[j] - start), 0
         while high - low > max(doubt, 1.01 * step) and high > 1e-46:
             # A run of wins suggests a move that is needed only by a hair, so it then falls faster than by halves.

@@ -40,7 +40,22 @@ class Seat:
 
     @property
     def can_change(self) -> bool:
-        return len(self.free) > 0 or bool(np.isfinite(self.space.limits.missing_cost).any())
+        return len(self.free) > 0 or self.has_missing_moves
+
+    @cached_property
+    def fillable(self) -> np.ndarray:
+        """By column: whether the row's value is missing, and may be filled."""
+        return np.isnan(self.row) & ~np.isnan(self.low)
+
+    @cached_property
+    def has_missing_moves(self) -> bool:
+        """Whether a value may be erased or filled."""
+        return bool(self.space.lattice.takes_blank.any() or self.fillable.any())
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The row, with the number from which a filling is priced in each blank that may be filled."""
+        return np.where(self.fillable, np.nan_to_num(self.space.limits.fill_origin), self.row)
 
     @property
     def best(self) -> np.ndarray:
@@ -83,7 +98,7 @@ class Seat:
         endless = (
             (self.low[free] < -1e29) & (self.high[free] > 1e29) & (limits.step[free] == 0) & (limits.weight[free] > 0)
         )
-        extras = len(limits.rules) or limits.threat.valid is not None or np.isfinite(limits.missing_cost).any()
+        extras = len(limits.rules) or limits.threat.valid is not None or self.has_missing_moves
         return self.norm == "l1" and bool(endless.all()) and not extras
 
     def at(self, offsets: np.ndarray) -> np.ndarray:
@@ -97,7 +112,7 @@ class Seat:
 
     def offsets(self, points: np.ndarray) -> np.ndarray:
         offsets = (points.take(self.free, axis=-1) - self.row[self.free]) / self.scale[self.free]
-        return np.nan_to_num(offsets) if self.space.lattice.takes_blank.any() else offsets
+        return np.nan_to_num(offsets) if self.has_missing_moves else offsets
 
     def project(self, points: np.ndarray) -> np.ndarray:
         return self.space.project(points, np.zeros(len(points), dtype=np.int64), self.frame[None])
@@ -130,9 +145,11 @@ class Seat:
         sizes = 4.0 ** random.uniform(-2, 1.5, (count, 1)) * np.where(
             random.random((count, 1)) < 0.5, 1, random.random(shape)
         )
-        points = np.nan_to_num(self.row) + random.choice([-1.0, 1.0], shape) * sizes * np.where(
+        points = np.nan_to_num(self.filled) + random.choice([-1.0, 1.0], shape) * sizes * np.where(
             self.span > 0, self.span, 1
         )
+        if self.fillable.any():
+            points = np.where(self.fillable & (random.random(shape) < 0.3), self.filled, points)
         self.draw_categories(points)
         if np.isfinite(self.space.limits.missing_cost).any():
             points[random.random(shape) < 0.1] = np.nan

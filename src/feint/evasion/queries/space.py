@@ -20,8 +20,10 @@ class Space:
     @cached_property
     def choices(self) -> dict[int, np.ndarray]:
         """For each column of categories, those that the attacker knows and may switch to."""
-        table = self.limits.table
-        return {j: np.arange(len(levels), dtype=np.float64) for j, levels in table.levels.items()} | self.limits.values
+        limits = self.limits
+        barred = np.where(np.isinf(limits.missing_cost), limits.second_blank, np.nan)
+        known = {j: np.arange(len(levels), dtype=np.float64) for j, levels in limits.table.levels.items()}
+        return {j: codes[codes != barred[j]] for j, codes in known.items()} | limits.values
 
     @cached_property
     def ordered(self) -> np.ndarray:
@@ -53,13 +55,20 @@ class Space:
         low, high = (end.reshape(rows.shape) for end in ends)
         for j, levels in limits.table.levels.items():
             low[:, j], high[:, j] = np.maximum(low[:, j], 0), np.minimum(high[:, j], len(levels) - 1)
-        frozen = np.where(blank, np.isinf(limits.missing_cost), ~(limits.rises | limits.falls))
+        frozen = np.where(
+            np.isnan(limits.blanks_as_nan(rows)), np.isinf(limits.fill_cost), ~(limits.rises | limits.falls)
+        )
         still = frozen | np.isinf(rows) | ~(low <= high)
         return np.stack([rows, np.where(still, rows, low), np.where(still, rows, high)], axis=1)
 
     def project(self, points: np.ndarray, owners: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """The nearest legal value to each entry. `frames[owners]` are the points' own."""
-        return nearest_legal(self.lattice, np.require(points, np.float64, ["C", "W"]), owners, frames)
+        legal = nearest_legal(self.lattice, np.require(points, np.float64, ["C", "W"]), owners, frames)
+        if not self.limits.table.either_blank:
+            return legal
+        # One kind of blank is not turned into the other.
+        own, as_nan = frames[owners, 0], self.limits.blanks_as_nan
+        return np.where(np.isnan(as_nan(own)) & np.isnan(as_nan(legal)), own, legal)
 
     def mend_rules(self, points: np.ndarray, owners: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """Move columns back inside each rule that is broken: the cheapest first, and untouched ones before others."""
