@@ -71,7 +71,8 @@ def test_every_query_is_legal_counted_capped_and_within_the_access(card):
     asked = pd.concat(model.asked["predict"] + model.asked["predict_proba"])
     assert len(asked) == result.table["queries"].sum() + result.replays
     assert result.table["queries"].max() <= (0 if card.access == "none" else 150)
-    assert result.replays <= 3 * len(rows) + 32
+    decisions_beside_scores = result.table["queries"].sum() * (card.access == "scores")  # its class is not known
+    assert 0 <= result.replays - decisions_beside_scores <= 3 * len(rows) + 32
     assert bool(model.asked["predict_proba"]) == (card.access == "scores")
     assert THREAT.allows(rows.loc[asked.index], asked).all()
     assert (result.table["lower"] == 0).all()
