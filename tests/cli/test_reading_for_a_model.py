@@ -76,6 +76,13 @@ def test_only_the_threat_tells_a_recipe_or_a_function_that_digits_are_numbers():
     assert recipe.X.iloc[0].tolist() == function.X.iloc[0].tolist() == [8, "02139"]
 
 
+def test_a_second_file_takes_the_types_of_the_first():
+    Path("train.csv").write_text("hour,code,region,y\n8,02139,NA,0\n12,10001,EU,1\n")
+    Path("test.csv").write_text("hour,code,region,y\n08,10001,NA,0\n")
+    train = read_for_recipe(Path("train.csv"), "y", Dialect(), ())
+    assert read_for_recipe(Path("test.csv"), "y", Dialect(), (), like=train.X).X.iloc[0].tolist() == [8, "10001", "NA"]
+
+
 def test_a_null_is_not_the_category_none():
     model, table = trained(["None", "NA"])
     table.loc[2, "code"] = None

@@ -86,16 +86,25 @@ def read_for(
 
 
 def read_for_recipe(
-    path: Path, label: str, dialect: Dialect, ignore: Sequence[str], threat: Threat | None = None
+    path: Path, label: str, dialect: Dialect, ignore: Sequence[str], threat: Threat | None = None, like: Any = None
 ) -> Labelled:
-    """An estimator that is not fitted yet says nothing of its columns, so only the threat can say that 08 is a number."""
-    data = read_labelled(path, label, replace(dialect, text=tuple(ignore)))
+    """An estimator that is not fitted yet says nothing of its columns.
+
+    So 08 is a number only if the threat says so. A second file takes the types of the rows in `like`.
+    """
+    earlier = dict(like.items()) if isinstance(like, pd.DataFrame) else {}
+    known = {name: column.cat.categories.tolist() for name, column in earlier.items() if column.dtype == "category"}
+    data = read_labelled(path, label, replace(dialect, text=(*ignore, *known)))
     if not isinstance(X := data.X, pd.DataFrame):
         return data
     X = X.drop(columns=[column_named(X, name, "--ignore") for name in ignore])
     for name in X:
-        refuse_stray_text(X[name], path)
-    for name in ranged_columns(numbers := digit_columns(X, X.columns), threat):
+        if (own := match(name, known)) is not None:
+            X[name] = as_known(X[name], data, data.X.columns.get_loc(name), known[own])[0]
+        else:
+            refuse_stray_text(X[name], path)
+    numbers = digit_columns(X, [name for name in X if match(name, known) is None])
+    for name in numbers if earlier else ranged_columns(numbers, threat):
         X[name] = numbers[name]
     return Labelled(X.astype({name: "category" for name in X if X[name].dtype.kind == "O"}), data.y)
 

@@ -81,7 +81,9 @@ def _rows_and_rules(game: dict[str, Any], folder: Path) -> dict[str, Any]:
     missing, ignore = tuple(map(str, game.get("missing", ()))), [str(each) for each in game.get("ignore", ())]
     dialect = Dialect(game.get("encoding", "utf-8-sig"), game.get("decimal"), missing, game.get("header"))
     files = [folder / game[key] for key in ("data", "test") if key in game]
-    rows, *tests = (read_for_recipe(path, game["label"], dialect, ignore) for path in files)
+    threat = Threat.from_file(folder / game["threat"]) if "threat" in game else None
+    rows = read_for_recipe(files[0], game["label"], dialect, ignore, threat)
+    tests = [read_for_recipe(path, game["label"], dialect, ignore, like=rows.X) for path in files[1:]]
     labels, X = set(rows.y.tolist()), rows.X
     rules: dict[str, Any] = {key: game[key] for key in ("threshold", "fpr", "rows", "repeats", "seed") if key in game}
     rules |= {key: as_typed(_typed(game[key]), labels) for key in ("positive", "benign") if key in game}
@@ -97,11 +99,7 @@ def _rows_and_rules(game: dict[str, Any], folder: Path) -> dict[str, Any]:
         rules["costs"] = everything[column_named(everything, costs, "costs")]
     elif costs is not None:
         rules["costs"] = {as_typed(label, labels): cost for label, cost in costs.items()}
-    threat = (
-        fit_threat(Threat.from_file(folder / game["threat"]), Fitted(X, rows.y, X, list(getattr(X, "columns", ()))))
-        if "threat" in game
-        else None
-    )
+    threat = threat and fit_threat(threat, Fitted(X, rows.y, X, list(getattr(X, "columns", ()))))
     if "budget" in game:
         threat = (threat or Threat.infer(X)).replace(budget=game["budget"])
     return {"X": X, "y": rows.y, "threat": threat, **rules}

@@ -46,7 +46,7 @@ def harden_files(
     """`feint.harden`, with files and typed text in place of objects. Also returns the record that it stored."""
     threat, model = Threat.from_file(threat_file) if threat_file else None, load_model(source, trust, trees)
     if not is_fitted(model):
-        data = read_for_recipe(train, label, dialect, ignore)
+        data = read_for_recipe(train, label, dialect, ignore, threat)
         labels = set(data.y.tolist())
         model = fitted(model, data.X, data.y, as_typed(positive, labels), as_typed(benign, labels), seed)
     _ours(out, f"model{suffix_for(model, source)}", source)

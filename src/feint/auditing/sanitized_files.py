@@ -52,17 +52,18 @@ def sanitize_files(
     if reason := why_not_trainable(model := load_as_stored(source, trust)):
         raise UnsupportedError(f"This model cannot be refitted. {reason}")
 
-    def read(path: Path) -> tuple[Any, Any]:
+    def read(path: Path, like: Any = None) -> tuple[Any, Any]:
         if reads_texts(model, path, label, dialect, ignore):
             texts = read_texts(path, label, dialect, ignore)
             return texts_of(texts.X, []).iloc[:, 0], read_labels(texts.y, len(texts.y))
         if why_no_recipe(model) or not is_fitted(model):
-            rows = read_for_recipe(path, label, dialect, ignore)
+            rows = read_for_recipe(path, label, dialect, ignore, like=like)
             return rows.X, read_labels(rows.y, len(rows.y))
         fitted = read_for(detector := as_detector(model), path, label, dialect, ignore, None)
         return training_columns(detector, fitted.X), read_labels(fitted.y, len(fitted.y))
 
-    (X, y), vetted = read(data), read(trusted) if trusted else None
+    X, y = read(data)
+    vetted = read(trusted, X) if trusted else None
     labels = set(y.tolist())
     if vetted is not None:
         spellings = {

@@ -14,8 +14,10 @@ import numpy as np
 
 from feint.core.errors import DataError, FeintError, ModelError, UnsupportedError, first_line
 from feint.core.extras import require
+from feint.core.reading.expansion import check_compressed
 from feint.core.validation import number, whole_number, worker_count
 from feint.evasion.exact.compiling import working_time
+from feint.models.integrity.onnx import check_onnx
 from feint.models.links import Margin
 from feint.models.network import Network
 from feint.models.onnx_runtime import dtype_of, open_session, run_rows
@@ -75,6 +77,7 @@ def _parse_network(path: Path, content: bytes) -> Any:
     """Its weights may be in files beside it."""
     onnx = require("onnx", "onnx", "Verifying a network")
     onnx.load_external_data_for_model(proto := onnx.load_from_string(content), str(path.absolute().parent))
+    check_onnx(proto)
     return proto
 
 
@@ -84,6 +87,7 @@ def _parse(content: bytes) -> Property:
 
 def _load(path: Path, what: str, most: int, parse: Callable[[bytes], Any], error: type[FeintError]) -> Any:
     try:
+        check_compressed(path)
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             content = file.read(most + 1)
         if len(content) > most:
