@@ -168,6 +168,13 @@ def test_a_function_cannot_hold_a_threshold_and_the_result_says_so():
     assert f"at least {result.threshold!r}" in result.verdict
 
 
+def test_a_model_of_three_classes_with_no_intercept_to_move_says_so_too():
+    X, y = rows(90, 0, 3)
+    result = feint.harden(SVC(), X, y, THREAT, "regularization", benign=0, fpr=0.1, rows=4, queries=10, n_jobs=1)
+    assert result.needs_threshold == (result.method is None)
+    assert result.table["false_positive_rate"][result.table["chosen"]].item() <= 0.1
+
+
 FILES = {
     "m.skops": lambda X, y, path: skops.io.dump(XGBClassifier(**XGB).fit(X, y), path),
     "ada.skops": lambda X, y, path: skops.io.dump(ensemble.AdaBoostClassifier(n_estimators=6).fit(X, y), path),
@@ -175,7 +182,7 @@ FILES = {
     "m.txt": lambda X, y, path: LGBMClassifier(**LGBM).fit(X, y).booster_.save_model(path),
     "m.cbm": lambda X, y, path: refit(OWN_KIND["catboost"], X, y, 0).save_model(path),
     "m.onnx": lambda X, y, path: Path(path).write_bytes(OWN_KIND["onnx forest"](X, y).SerializeToString()),
-    "m.pt": lambda X, y, path: torch.save(nn.Sequential(nn.Linear(3, 1)), path),
+    "m.pt": lambda X, y, path: torch.save(feint.TorchRecipe(nn.Linear(3, 1), rate=0.1).fit(X, y).module_, path),
 }
 
 
@@ -198,11 +205,11 @@ def test_the_written_file_needs_no_threshold(name, tmp_path, monkeypatch, feint_
         outcome = feint_command(
             "audit", f"out/{record['model_file']}", "test.csv", *usual, "--effort", "quick", *options
         )
-        return [json.loads(outcome.out)["evasion"][key] for key in ("at_risk", "proved_safe", "evaded")]
+        return [json.loads(outcome.out)["evasion"][key] for key in ("proved_safe", "at_risk", "evaded")]
 
-    at_risk, proved, _ = figures = audited()
+    figures = audited()
     assert figures == audited("--threshold", record["threshold"])
-    assert at_risk + proved == pytest.approx(1)
+    assert figures[0] > 0.1  # the proofs are kept
     X, y = rows(2000, 2)
     written = load_model(f"out/{record['model_file']}", trust=name == "m.pt")
     assert flagged(written, X[y == 0], {"positive": 1}, None).mean() < 0.14

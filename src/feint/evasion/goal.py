@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from feint.core.errors import DataError, FeintError, listing
+from feint.core.errors import DataError, FeintError, UnsupportedError, listing
 from feint.core.labels import position_of, read_labels
 from feint.core.validation import number
 from feint.models.detector import Detector
@@ -101,7 +101,10 @@ class Goal:
         if self.benign is not None:
             if self.threshold is None:
                 return [link.beats(self.benign, [other for other in classes if other != self.benign])]
-            assert isinstance(link, Largest)
+            if not isinstance(link, Largest):
+                raise UnsupportedError(
+                    "This model's benign score is no condition on its sums. Leave the threshold out."
+                )
             return [link.unsuspected(self.benign, self.threshold)]
         if self.threshold is None or self.positive is None:
             return [link.beats(other, [leave]) for other in classes if other != leave]
