@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from feint.auditing.replica import train_replica
+from feint.auditing.replica import answered_rows, train_replica
 from feint.auditing.subject import Subject
 from feint.core.afr import AfrCurve, afr_curve
+from feint.core.containers import take_rows
 from feint.core.errors import FeintError
 from feint.core.masking import own_words
 from feint.core.metrics import independent_rows, share_interval
@@ -40,11 +42,16 @@ def failure_curve(
         subject.stage("Training the attacker's replica", 0)
         try:
             replica = train_replica(detector, train, classes, subject.seed)
-            scores = np.nan_to_num([suspicion, goal.suspicion(replica.scores(detector.inputs(subject.source)))])
+            rows, left_out = answered_rows(replica, inputs := detector.inputs(subject.source))
+            # Its classes may be fewer than the model's, and so stand in other places.
+            by_class = pd.DataFrame(replica.scores(take_rows(inputs, rows)), columns=replica.classes)
+            theirs = goal.suspicion(by_class.reindex(columns=detector.classes).to_numpy())
+            scores = np.nan_to_num([suspicion[rows], theirs])
         except FeintError as error:
             why = own_words(error)
         else:
-            return _findings(classes.malicious, subject.copies, scores[0], scores[1], *rates)
+            curve, figures = _findings(classes.malicious[rows], subject.copies[rows], scores[0], scores[1], *rates)
+            return curve.model_copy(update={"notes": left_out + curve.notes}), figures
     not_run.append(NotRun(what="The adversarial failure curve", why=why))
     return None, {}
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from feint.core.errors import ModelError
+from feint.core.masking import own_words
 from feint.core.metrics import mean_interval
 from feint.core.record import Estimate, HarmCurve
 from feint.core.workers import Progress, spread
@@ -113,5 +114,5 @@ def _runs(campaign: Campaign, fractions: Sequence[float], job: tuple[str, int]) 
             facts = {"attack": name, "fraction": fraction, "has_trigger": poison.trigger is not None, "run": job[1]}
             rows.append(facts | {"defended": False} | outcome(here, exam, poison, None))
         except ModelError as error:
-            return str(error)
+            return own_words(error)
     return rows

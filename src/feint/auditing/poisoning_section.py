@@ -11,8 +11,9 @@ import pandas as pd
 from feint.auditing.coverage import grouped
 from feint.auditing.defense_trials import DefenseTrials
 from feint.auditing.harm_curves import Campaign, curves_of
+from feint.auditing.new_labels import nearest_classes
 from feint.auditing.poisoning_plan import PoisoningPlan
-from feint.auditing.replica import in_classes, training_columns
+from feint.auditing.replica import answered_rows, in_classes, training_columns
 from feint.auditing.subject import Section, Subject
 from feint.core.containers import take_rows
 from feint.core.errors import DataError, ModelError, ThreatError
@@ -24,6 +25,7 @@ from feint.core.spelling import one_spelling
 from feint.core.threat import Threat
 from feint.defenses.sanitizers import HighLoss
 from feint.defenses.sanitizers.method import Case, Scaled
+from feint.models.recognise import meet
 from feint.poisoning.catalog import ATTACKS, obstacle
 from feint.poisoning.exam import Exam
 from feint.poisoning.intake import Course
@@ -46,7 +48,7 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     everything = Course.of(detector.model, X, y, **subject.classes.goal)
     sample = np.sort(mixed_order(everything.rows.labels, random)[: plan.rows])
     course = replace(everything, rows=Rows.of(everything.rows.table.take(sample), everything.rows.labels[sample]))
-    test = course.beside(subject.source, in_classes(detector, subject.labels, subject.classes), "audited")
+    test = course.beside(subject.source, nearest_classes(subject, y), "audited")
     judged = mixed_order(test.labels, random)[:_MOST_TEST_ROWS]
     test, own = test.take(judged), np.array(detector.classes)[detector.decisions(take_rows(subject.source, judged))]
     if not (fractions := [each for each in plan.fractions if each * len(sample) + 1e-9 >= 1]):
@@ -60,6 +62,10 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     scene = replace(scene, learner=scene.learner.bulk(), seed=subject.seed, n_jobs=subject.n_jobs)
 
     subject.stage("Rehearsing poisoning", 0)
+    left_out: list[str] = []
+    if scene.learner.refuses_unknown:
+        answered, left_out = answered_rows(*meet(scene.clean.model, test.X))
+        test, own = test.take(answered), own[answered]
     exam = Exam.set_by(scene.clean, test, policy)
     disagreement = float(np.mean(np.array(course.learner.classes)[scene.clean.decisions(test.X)] != own))
     strategy, poison = Rehearsed().rehearse(scene)
@@ -101,7 +107,8 @@ def poisoning_section(subject: Subject, plan: PoisoningPlan) -> Section:
     summary |= {"fraction": reference, "largest_fraction": fractions[-1], "breaking_fraction": breaking}
     summary |= {"clean_error": exam.clean_marks["error"], "suspicious": float(doubted.mean())}
     summary |= _harms(curves, defended, reference)
-    return Section(part, summary, _notes(part, len(sample), disagreement), grouped(unfit | failed | trials.not_run))
+    notes = _notes(part, len(sample), disagreement) + left_out
+    return Section(part, summary, notes, grouped(unfit | failed | trials.not_run))
 
 
 def _on_columns(subject: Subject, course: Course) -> Threat:

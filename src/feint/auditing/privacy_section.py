@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from feint.auditing.coverage import grouped
+from feint.auditing.new_labels import has_new_label
 from feint.auditing.privacy_plan import PrivacyPlan
 from feint.auditing.replica import in_classes, training_columns
 from feint.auditing.subject import Section, Subject
 from feint.auditing.text_section import texts_of
 from feint.core.containers import plain_container, take_rows
+from feint.core.errors import DataError
 from feint.core.labels import read_labels
 from feint.core.parts import mixed_order
 from feint.core.record import SMALLEST_GROUP, Exposed, LeakCurve, Privacy, Subgroup
@@ -35,7 +37,12 @@ def privacy_section(subject: Subject, plan: PrivacyPlan, groups: tuple[Any, Any]
     Raises a `FeintError` that says why, if it finds that it cannot run.
     """
     assert subject.train is not None
-    whole = [_side(subject, *subject.train), _side(subject, subject.detector.export(subject.source), subject.labels)]
+    # A row of a kind that no member has is told from the members by its label alone.
+    if not len(alike := np.flatnonzero(~has_new_label(subject))):
+        raise DataError("No audited row has a label that the training rows have. Add held-out rows like them.")
+    audited = subject.detector.export(take_rows(subject.source, alike)), subject.labels[alike]
+    whole = [_side(subject, *subject.train), _side(subject, *audited)]
+    groups = None if groups is None else (groups[0], groups[1][alike])
     total = len(whole[0][1])
     members, others = _sample(subject, whole, plan.rows)
     X_in, y_in, X_out, y_out = *_taken(subject, *whole[0], members), *_taken(subject, *whole[1], others)
@@ -52,7 +59,7 @@ def privacy_section(subject: Subject, plan: PrivacyPlan, groups: tuple[Any, Any]
         n_jobs=subject.n_jobs,
         progress=progress,
     )
-    result = _in_own_words(result, subject.labels, whole[1][1])
+    result = _in_own_words(result, audited[1], whole[1][1])
     worst = {rate_name(rate): result.worst(rate) for rate in filter(result.roc.can_measure, result.rates)}
     worst["auc"] = result.worst(None)
     part = Privacy(
@@ -81,6 +88,8 @@ def privacy_section(subject: Subject, plan: PrivacyPlan, groups: tuple[Any, Any]
             notes.append(
                 f"Privacy by group leaves out {counted(small, 'group')} with under {SMALLEST_GROUP} rows on a side."
             )
+    if new := len(subject.labels) - len(alike):
+        notes.append(f"Privacy leaves out {counted(new, 'audited row')} with a label that no training row has.")
     if len(members) < total:
         notes.append(f"Privacy was measured on a sample of {len(members):,} of the {total:,} training rows.")
     not_run = grouped({what: why for what, why in _ELSEWHERE.items() if what not in result.rocs})

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
-from feint.core.containers import plain_container, row_shape
+from feint.core.containers import plain_container, row_shape, take_rows
 from feint.core.errors import DataError, ModelError, UnsupportedError, first_line, listing
 from feint.core.labels import read_labels
 from feint.core.spelling import one_spelling
@@ -14,6 +14,8 @@ from feint.models.classes import Classes, in_model_classes
 from feint.models.detector import Detector
 from feint.models.recipe import as_rival, why_no_recipe
 from feint.models.recognise import as_detector
+from feint.models.refusals import fill_answers
+from feint.report.wording import counted
 
 
 def train_replica(detector: Detector, train: tuple[Any, Any], classes: Classes, seed: int) -> Detector:
@@ -28,6 +30,21 @@ def train_replica(detector: Detector, train: tuple[Any, Any], classes: Classes, 
             f"{detector.name} raised {type(error).__name__} when trained again: {first_line(error)[:300]}. "
             "Check that model.fit(X, y) works with no further arguments."
         ) from error
+
+
+def answered_rows(refit: Detector, source: Any) -> tuple[np.ndarray, list[str]]:
+    """The rows that a model takes once it is trained again, and a note if it refuses any."""
+    rows = np.arange(source.shape[0])
+    refused = fill_answers(
+        np.zeros(len(rows)), lambda part: refit.decisions(take_rows(source, rows[part])), lambda: None
+    )
+    if refused.all():
+        refit.decisions(source)  # says why
+    note = (
+        f"Trained again, the model refuses {counted(int(refused.sum()), 'audited row')}, as it may a category that its "
+        "training rows lack. The figures that need it are of the other rows."
+    )
+    return rows[~refused], [note] * bool(refused.any())
 
 
 def _recipe(model: Any, finds_outliers: bool, seed: int) -> Any:
@@ -57,7 +74,8 @@ def in_classes(detector: Detector, labels: np.ndarray, classes: Classes) -> np.n
 
 
 def _labels(detector: Detector, labels: np.ndarray, classes: Classes) -> np.ndarray:
-    if len(np.unique(labels := in_classes(detector, labels, classes))) < len(detector.classes):
+    taught = set((labels := in_classes(detector, labels, classes)).tolist())
+    if not set(classes.goal.values()) < taught:
         raise _other_labels(detector, labels)
     return labels
 

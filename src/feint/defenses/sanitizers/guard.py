@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from feint.core.errors import ModelError
+from feint.core.masking import own_words
 from feint.core.workers import spread
 from feint.defenses.sanitizers.method import Case, Sanitizer, Screening
 from feint.defenses.sanitizers.result import caught_and_lost
@@ -45,7 +46,7 @@ def _guard(case: Case, sanitizer: Sanitizer) -> Guard | str:
     try:
         return Guard(sanitizer, case.trusted, sanitizer.screen(case))
     except ModelError as error:
-        return str(error)
+        return own_words(error)
 
 
 def outcome(scene: Scene, exam: Exam, poison: Poison, guard: Guard | None) -> dict[str, float]:

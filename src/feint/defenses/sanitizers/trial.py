@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from feint.core.errors import FeintError, ModelError
+from feint.core.masking import own_words
 from feint.core.shown import Shown, html_table
 from feint.core.threat import Threat
 from feint.core.workers import Progress, spread
@@ -185,4 +186,4 @@ def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard]) -> list[dict
         attackers = {"naive": naive, "adaptive": adaptive}
         return [{"attacker": name, **outcome(scene, exam, poison, guard)} for name, poison in attackers.items()]
     except ModelError as error:
-        return str(error)
+        return own_words(error)
