@@ -15,8 +15,9 @@ from support import models
 
 import feint
 from feint.defenses import Key, KeyedClassifier
+from feint.models.loading import load_model
 from feint.models.recipe import as_rival, refit, why_no_recipe
-from feint.models.saving import suffix_for
+from feint.models.saving import as_bytes, suffix_for
 
 THREAT = feint.Threat("linf", budget=0.2)
 
@@ -85,6 +86,14 @@ def test_an_attackers_replica_does_not_get_the_key():
     keys = [as_rival(model, seed).key._read() for seed in (0, 0, 1)]
     assert model.key._read() not in keys
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_an_early_stopped_model_is_saved_with_only_the_trees_that_it_serves(tmp_path):
+    X, y = rows(200)
+    X = X[["size"]].to_numpy()
+    model = models.xgboost(30, early_stopping_rounds=2).fit(X, y, eval_set=[(X, 1 - y)], verbose=False)
+    (tmp_path / "model.json").write_bytes(as_bytes(model, "code:model"))
+    assert (load_model(str(tmp_path / "model.json")).inplace_predict(X) == model.predict_proba(X)[:, 1]).all()
 
 
 def test_a_marker_for_missing_values_is_not_lost_in_saving():

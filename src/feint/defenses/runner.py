@@ -63,7 +63,7 @@ def harden(
         budget: Overrides the threat's. One of the two is needed.
         max_loss: The most detection that may be lost with no attacker. The default is 0.03, give or take the
             measurement's standard error, or no limit if you name the method.
-        rows: The most held-out malicious rows that each candidate is attacked on.
+        rows: The most distinct held-out malicious rows that each candidate is attacked on.
         queries: The most model queries for one row, where the model cannot be read.
         seed: Seeds every random choice, including those that the estimator's `random_state` leaves open.
         n_jobs: Threads for the attacks; -1 uses every core.

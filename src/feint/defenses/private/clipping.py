@@ -45,7 +45,7 @@ class Clipper:
 
     def summed(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
         """By parameter, in float64: the sum of the rows' gradients, each shortened to `clip` at most."""
-        totals = {each: torch.zeros_like(each, dtype=torch.float64) for each in self.learning}
+        totals: dict[Tensor, Tensor] = {each: torch.zeros_like(each, dtype=torch.float64) for each in self.learning}
         for lengths, gradients in self._in_parts(self.losses(inputs, targets)) if len(inputs) else ():
             # A row that overflows adds nothing, or else it would show as NaN in every weight.
             factors = torch.where(lengths.isfinite(), self._clip / lengths.clamp(min=self._clip), 0)
@@ -84,7 +84,8 @@ class Clipper:
                 uses[parameter].append(_Call(layer, inputs, own))
         forms = {parameter: _form(parameter, calls) for parameter, calls in uses.items()}
         held = sum(parameter.numel() for parameter, form in forms.items() if form is _dense)
-        for rows in torch.arange(len(losses), device=losses.device).split(max(_VALUES_AT_ONCE // max(held, 1), 1)):
+        at_once = max(_VALUES_AT_ONCE // max(held, 1), 1)
+        for rows in torch.split(torch.arange(len(losses), device=losses.device), at_once):
             gradients = {
                 parameter: forms[parameter](parameter, [_Call(c.layer, c.inputs[rows], c.slopes[rows]) for c in calls])
                 for parameter, calls in uses.items()
@@ -119,7 +120,7 @@ def _looked_up(parameter: Tensor, calls: list[_Call]) -> _Gradients:
         learnt = tokens != (-1 if layer.padding_idx is None else layer.padding_idx)
         keys.append((tokens + len(parameter) * torch.arange(count, device=tokens.device)[:, None])[learnt])
         parts.append(slopes.reshape(*tokens.shape, -1)[learnt].double())
-    distinct, which = torch.cat(keys).unique(return_inverse=True)
+    distinct, which = torch.unique(torch.cat(keys), return_inverse=True)
     rows, entries = distinct // len(parameter), distinct % len(parameter)
     values = parts[0].new_zeros(len(distinct), parameter.shape[1]).index_add_(0, which, torch.cat(parts))
     squares = values.new_zeros(count).index_add_(0, rows, values.square().sum(1))
