@@ -30,6 +30,7 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer, Standa
 from sklearn.tree import DecisionTreeClassifier
 
 from feint import ModelError
+from feint.models.integrity.flatbuffers import FlatTable
 from feint.models.loading import load_model
 from feint.models.recognise import as_detector
 
@@ -176,6 +177,25 @@ def test_a_damaged_catboost_file_is_refused():
     Path("m.json").write_text(re.sub(r'"split_index":\s*\d+', '"split_index":99999', Path("m.json").read_text()))
     with pytest.raises(ModelError, match="split is out of range"):
         load_model("m.json")
+
+
+@pytest.mark.parametrize("growth", ["SymmetricTree", "Lossguide"])
+def test_catboosts_own_file_is_checked(growth):
+    settings = {"grow_policy": growth, "cat_features": ["c"], "silent": True, "allow_writing_files": False}
+    model = CatBoostClassifier(iterations=5, depth=3, thread_count=1, **settings).fit(FRAME, Y)
+    model.save_model("m.cbm")
+    assert (load_model("m.cbm").predict(FRAME) == model.predict(FRAME)).all()
+    content = Path("m.cbm").read_bytes()
+    splits = FlatTable.at_offset(content, 8).table(1).numbers(1, "<i4").tobytes()
+
+    def damage(content):
+        return content.replace(splits, (10**8).to_bytes(4, "little") + splits[4:])
+
+    Path("m.cbm").write_bytes(damage(content))
+    rewrite_skops(model, damage)
+    for name in ("m.cbm", "m.skops"):
+        with pytest.raises(ModelError, match="split is out of range"):
+            load_model(name)
 
 
 @pytest.mark.parametrize("start", [b'{"learner":', b'{"features_info":', b"{L" + (7).to_bytes(8) + b"learner"])

@@ -13,7 +13,7 @@ from feint.core.errors import DataError, FeintError, ModelError, first_line
 from feint.core.extras import require
 from feint.core.reading.expansion import MOST_BYTES, check_archive
 from feint.models.early_stopping import with_served_trees
-from feint.models.integrity.catboost import check_catboost
+from feint.models.integrity.catboost import CBM, check_catboost
 from feint.models.integrity.lightgbm import check_lightgbm
 from feint.models.integrity.onnx import check_onnx
 from feint.models.integrity.trees import Damaged
@@ -72,13 +72,13 @@ def _load_file(path: Path, trust: bool) -> Any:
         # With the sizes, LightGBM aborts the whole process on any fault in a tree.
         check_lightgbm(text := re.sub(r"\ntree_sizes=.*", "", path.read_text(encoding="utf-8-sig")).lstrip())
         return require("lightgbm", "lightgbm", "This model").Booster(model_str=text)
-    if head.startswith(b"CBM1") or (head.startswith(b"{") and b'"features_info"' in head):
-        if head.startswith(b"{"):
-            check_catboost(_stripped(path.read_bytes()))
-        model = require("catboost", "catboost", "This model").CatBoostClassifier()
-        return _checked(model.load_model(str(path), format="cbm" if head.startswith(b"CBM1") else "json"), path, trust)
-    if head.startswith(b"{"):
-        if b"learner" in (content := _stripped(path.read_bytes())):
+    if head.startswith((CBM, b"{")):
+        content = _stripped(path.read_bytes())
+        if head.startswith(CBM) or re.search(rb'"features_info"\s*:', content):
+            check_catboost(content)
+            model = require("catboost", "catboost", "This model").CatBoostClassifier()
+            return _checked(model.load_model(str(path), format="cbm" if head.startswith(CBM) else "json"), path, trust)
+        if b"learner" in content:
             check_xgboost(content)
             return require("xgboost", "xgboost", "This model").Booster(model_file=bytearray(content))
     elif head.startswith(b"PK"):

@@ -11,6 +11,7 @@ import skops.io
 from sklearn.utils.validation import check_array
 
 from feint.core.errors import ModelError, listing
+from feint.models.integrity.catboost import CBM, check_catboost
 from feint.models.integrity.lightgbm import check_lightgbm
 from feint.models.integrity.xgboost import check_xgboost
 from feint.models.parts import parts_of
@@ -97,6 +98,8 @@ def _check_boosters(path: Path) -> None:
         def check(node: dict[str, Any]) -> None:
             kind = node.get("__loader__")
             content = archive.read(node["file"]) if kind in ("BytesNode", "BytearrayNode") else b""
+            if content.startswith(CBM):
+                check_catboost(content)
             if content.startswith(b"{") and b"learner" in content:
                 check_xgboost(content)
             if kind == "JsonNode" and isinstance(text := json.loads(node["content"]), str) and "\nTree=" in text:

@@ -10,6 +10,8 @@ from pandas._libs.parsers import STR_NA_VALUES
 MISSING_WORDS = frozenset(STR_NA_VALUES) - {""}
 """NA, None, null and the like. Among numbers they mark a missing value, and among text they are text."""
 
+_FLAGS = {"true": True, "false": False}
+
 
 def typed(column: pd.Series, missing_words: Collection[str] = MISSING_WORDS) -> pd.Series:
     """In the NumPy dtype that its cells call for. Digits with leading zeros are codes, and stay text."""
@@ -19,9 +21,11 @@ def typed(column: pd.Series, missing_words: Collection[str] = MISSING_WORDS) -> 
         rest = column.mask(column.isin(missing_words))
         if rest.isna().all() and column.nunique() > 1:
             return as_text(column)
+        if as_numbers(first := rest.dropna().head(1)) is None and not first.str.casefold().isin(_FLAGS).all():
+            return as_text(column)  # most text is told by one cell
         if (numbers := as_numbers(rest)) is not None:
             return as_text(rest) if has_leading_zeros(rest) else numbers
-        flags = rest.str.casefold().map({"true": True, "false": False})
+        flags = rest.str.casefold().map(_FLAGS)
         if (flags.isna() != rest.isna()).any():
             return as_text(column)
         column = flags.astype("boolean")

@@ -31,7 +31,7 @@ from feint.core.spelling import plain
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _MOST_COLUMNS = 1_000_000
-_LEADING_ZERO = re.compile(r"0(?<![\w.:/-]0)\d")
+_LEADING_ZERO = re.compile(r"0[0-9](?<![\w.:/-]0.)")
 
 
 @dataclass(frozen=True)
