@@ -127,3 +127,14 @@ def test_an_fpr_stands_in_for_the_threshold_that_a_module_needs():
     module = First(lambda z, x: 100 * z.sigmoid())
     result = feint.audit(module, X, X[:, 0] > 0, feint.Threat(budget=0.1), fpr=0, effort="quick", queries=20, n_jobs=1)
     assert result.summary["evasion"]["missed"] == 0
+
+
+def test_a_sum_into_a_new_tensor_is_read():
+    result = attack(First(lambda z, x: torch.zeros(len(x), 1).add_(z)))
+    np.testing.assert_allclose(result.table["lower"], [1, 2], rtol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_script_is_not_judged_by_the_sigmoid_beside_its_logit():
+    script = torch.jit.trace(First(lambda z, x: (z, z.sigmoid())), ROWS)
+    np.testing.assert_allclose(attack(script, torch.cat([ROWS, -ROWS])).table["upper"], [1, 2, 0, 0], rtol=0.01)

@@ -95,6 +95,8 @@ class Reader(TorchFunctionMode):
             return function(*args, **kwargs)
         # A write through another view of the same memory leaves what is known of this one stale.
         stale = any(each._version != self.known[id(each)][1] for each in traced)
+        # NumPy can read unseen what is written to memory that it shares, and PyTorch marks that as of a fixed size.
+        shared = [each for each in others if _memory_of(each) and not each.untyped_storage().resizable()]
         plain = tree_map(self._plain, (args, kwargs)) if name not in MOVES else None
         result = function(*args, **kwargs)
         try:
@@ -104,8 +106,8 @@ class Reader(TorchFunctionMode):
             for real, tensor in zip(tree_leaves(result), made if isinstance(made, list) else [made], strict=True):
                 if tuple(real.shape) != tensor.shape or real.dtype not in (traced[0].dtype, torch.float64):
                     raise _Unknown
-                if any(real is each for each in others) and not real.untyped_storage().resizable():
-                    raise _Unknown  # NumPy shares this memory, and can read it unseen
+                if any(real is each for each in shared):
+                    raise _Unknown
                 self.known[id(real)] = real, real._version, tensor
                 self.memory.add(_memory_of(real))
         except UnsupportedError as error:

@@ -54,9 +54,11 @@ class Survey:
         names, outputs = calls.leading_to(outputs), outputs.reshape(len(rows), -1)
         scripted = [name for name in re.findall(r"aten::(\w+)", script) if name not in MOVES | CASTS]
         last = (["", *scripted, *names])[-1]
+        # Of a script that returns several parts, the last function may have made another than the scores.
+        has_parts = re.search(r"prim::(Tuple|Dict|List)Construct.*\n\s*return", script) is not None
         again = (run(rows.clone()).reshape(outputs.shape) for _ in range(3))
         survey = cls(
-            squashes=last in ("softmax", "sigmoid"),
+            squashes=last in ("softmax", "sigmoid") and not has_parts,
             rounds=tuple(name for name in _STAIRS if name in names),
             writes=inputs._version > 0,
             may_be_probability=may_be_probability(scripted + names),
