@@ -77,10 +77,10 @@ def test_rounded_scores_are_probabilities_that_name_the_same_class(decimals, cla
         assert (rounded[clear] == exact.round(decimals)[clear]).all()
 
 
-def test_rounding_blinds_differences_but_not_an_attacker_who_expects_it():
+def test_rounding_stops_neither_wide_differences_nor_an_attacker_who_expects_it():
     wrapper, threat = RoundedScores(MODEL).fit(X, Y), feint.Threat(access="scores")
-    plain, blinded = (feint.evade(each, ROWS, threat, attack="zoo", queries=300) for each in (LINEAR, wrapper))
-    assert blinded.found.sum() < plain.found.sum() == len(ROWS)
+    assert np.mean(wrapper.predict_proba(ROWS + 1e-4) == wrapper.predict_proba(ROWS)) > 0.8
+    assert feint.evade(wrapper, ROWS, threat, attack="zoo", queries=300).found.all()
     assert_nearly_cheapest(attack(wrapper), LINEAR.predict)
 
 
