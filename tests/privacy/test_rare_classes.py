@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import feint
 from feint.privacy.membership.roc import Roc
 from feint.privacy.membership.subgroups import Subgroup, leaking, worst_of
+from feint.report.page import render
 
 
 def claims(rows, seed):
@@ -93,7 +94,12 @@ def test_a_gate_on_membership_does_not_pass_on_the_average(tmp_path, monkeypatch
     for text in (result.verdict, result.findings["finding"][1], cell, " ".join(outcome.out.split())):
         assert f"{leak['tpr_at_1pct']:.0%}" in text
         assert "class fraud" in text
-    assert "By class" in Path("run/report.html").read_text()
+    page = Path("run/report.html").read_text()
+    assert "By class" in page
+    assert "too few other rows" not in page
+    few = {"tpr_at_1pct": result.record.privacy.worst["tpr_at_1pct"].model_copy(update={"non_members": 40})}
+    record = result.record.model_copy(update={"privacy": result.record.privacy.model_copy(update={"worst": few})})
+    assert "Class fraud has too few other rows for a rate of 1%" in render(record)
 
 
 def test_a_copy_that_always_says_benign_is_no_better_than_chance():
