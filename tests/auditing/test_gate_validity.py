@@ -66,6 +66,14 @@ def test_whether_anything_can_move(mail, links, budget, moves):
     assert ("change nothing" in flaws(model, X[:60].assign(unread=0.5), y[:60], threat, positive="spam")) != moves
 
 
+@pytest.mark.parametrize(("fill_cost", "moves"), [(0.5, True), (2, False)])
+def test_filling_a_blank_is_a_move(mail, fill_cost, moves):
+    X, y, model = mail
+    fixed = Feature(move="fixed")
+    threat = Threat(budget=1, default=fixed, features={"links": Feature(move="fixed", fill_cost=fill_cost)})
+    assert ("change nothing" in flaws(model, X[:60].assign(links=np.nan), y[:60], threat, positive="spam")) != moves
+
+
 def test_a_threat_under_which_no_word_is_affordable():
     texts, y = ["win cash", "cash now", "see you", "you there"], [1, 1, 0, 0]
     model = make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, y)

@@ -34,21 +34,23 @@ def inferred_columns(subject: Subject) -> list[str]:
             tables.append(plain_container(subject.train[0])[0])
     names = list(subject.source.columns if isinstance(subject.source, pd.DataFrame) else range(tables[0].shape[1]))
     features = subject.threat.features_of(names)
-    if subject.detector.row_shape and _is_inferred(
-        subject.threat.default, [pd.Series(each.ravel()) for each in tables]
-    ):
-        return [str(name) for name in names]
-    return [
-        str(name)
-        for j, (name, feature) in enumerate(zip(names, features, strict=True))
-        if (feature.unit != 1 or feature.max is not None or feature.values is not None)
-        and _is_inferred(feature, [_column(table, name, j) for table in tables])
-    ]
+    tables = [each.tocsc() if hasattr(each, "tocsc") else each for each in tables]
+    # The entries of an image are inferred as one column, which is the default.
+    pooled = subject.threat.default if subject.detector.row_shape else None
+    is_pooled_inferred = pooled is not None and _is_inferred(pooled, [pd.Series(np.ravel(each)) for each in tables])
+
+    def is_inferred(position: int, feature: Feature) -> bool:
+        if feature is pooled:
+            return is_pooled_inferred
+        could_be = feature.unit != 1 or feature.max is not None or feature.values is not None
+        return could_be and _is_inferred(feature, [_column(table, names[position], position) for table in tables])
+
+    return [str(names[j]) for j, feature in enumerate(features) if is_inferred(j, feature)]
 
 
 def _column(table: Any, name: Any, position: int) -> pd.Series:
     if isinstance(table, pd.DataFrame):
-        return table[name] if name in table else pd.Series()
+        return table[name].infer_objects() if name in table else pd.Series()
     column = table[:, position : position + 1]
     return pd.Series(np.ravel(column.toarray() if hasattr(column, "toarray") else column)).infer_objects()
 
@@ -63,5 +65,5 @@ def _is_inferred(feature: Feature, columns: list[pd.Series]) -> bool:
     return any(
         (feature.unit != 1 and np.isclose(feature.unit, high - low, rtol=1e-5, atol=0))
         or ((feature.min, feature.max) == (low, high) and not {low, high} <= {0, 1})
-        for low, high in product([each.min() for each in numbers], [each.max() for each in numbers])
+        for low, high in product([0, *(each.min() for each in numbers)], [each.max() for each in numbers])
     )

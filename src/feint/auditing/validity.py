@@ -78,7 +78,9 @@ def _rows_can_move(subject: Subject, limits: Limits) -> bool:
     numbers, budget = limits.table.numbers, np.inf if limits.threat.budget is None else limits.threat.budget
     down, up = limits.rooms(numbers, budget)
     erased = np.isfinite(limits.missing_cost) & within(limits.missing_cost, budget)
-    filled = np.isnan(numbers) & (limits.rises | limits.falls) & (budget > 0)
+    first, last = limits.fill_range(np.arange(numbers.shape[1]), budget)
+    # Filling in a 0 costs nothing by default, which does not make a budget of 0 a threat.
+    filled = limits.fillable(numbers) & (first <= last) & ((budget > 0) | (first < last))
     return bool(((down > 0) | (up > 0) | erased | filled)[:, subject.detector.positions(subject.source)].any())
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from feint.core.containers import plain_container
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_VALUES_AT_ONCE = 1_000_000
 
 
 def copy_numbers(X: Any) -> np.ndarray:
@@ -27,6 +28,13 @@ def row_hashes(X: Any, precision: type[np.floating] = np.float64) -> np.ndarray:
         entries = source.tocoo(copy=True)
         entries.sum_duplicates()
         np.add.at(hashes, entries.row, _placed(_of_numbers(entries.data, precision), entries.col))
+        return hashes
+    if isinstance(source, np.ndarray) and source.dtype.kind != "O":
+        columns, size = np.arange(source.shape[1]), max(_VALUES_AT_ONCE // max(source.shape[1], 1), 1)
+        for start in range(0, len(source), size):
+            block = source[start : start + size]
+            placed = _placed(_of_numbers(block.ravel(), precision), np.tile(columns, len(block)))
+            hashes[start : start + size] = placed.reshape(block.shape).sum(axis=1)
         return hashes
     for j in range(source.shape[1]):
         column = source.iloc[:, j] if isinstance(source, pd.DataFrame) else source[:, j]
@@ -49,6 +57,9 @@ def _of_numbers(numbers: np.ndarray, precision: type[np.floating]) -> np.ndarray
 def _of_column(column: pd.Series | np.ndarray, precision: type[np.floating]) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return _of_numbers(pd.Series(column).to_numpy(dtype=np.float64, na_value=np.nan), precision)
+    if not isinstance(column.dtype, np.dtype):  # categories or strings, of which there are often few
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        return _of_column(np.asarray(distinct, dtype=object), precision)[codes]
     values = np.asarray(column, dtype=object)
     is_blank = pd.isna(values)
     is_number = np.array([not isinstance(each, str) and isinstance(each, Real | np.bool_) for each in values], bool)
