@@ -1,7 +1,7 @@
 """Settings by which training a model again would reach other files or machines."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -40,7 +40,7 @@ def confine(parts: Iterable[Any], source: Any, trust: bool) -> None:
         if "_init_params" in held:  # CatBoost keeps logs unless it is told not to
             part._init_params["allow_writing_files"] = False
         named = {name: value for name, value in held.items() if "_" not in (name[0], name[-1])}
-        for settings in (each for each in (named, *own, *searched) if isinstance(each, Mapping) and not trust):
+        for settings in (each for each in (named, *own, *searched) if isinstance(each, dict) and not trust):
             if outward := [name for name, value in settings.items() if reaches_outside(str(name), value)]:
                 raise ModelError(
                     f"{source} has the setting {outward[0]}, which reaches other files or machines. If you made it or "

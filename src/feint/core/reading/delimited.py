@@ -44,7 +44,12 @@ class _File:
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
 
     def parse(self, **options: Any) -> pd.DataFrame:
-        usual = {"sep": self.separator, "quoting": self.quoting, "index_col": False, "skipinitialspace": True}
+        usual: dict[str, Any] = {
+            "sep": self.separator,
+            "quoting": self.quoting,
+            "index_col": False,
+            "skipinitialspace": True,
+        }
         usual |= {"low_memory": False, "na_values": list(self.dialect.missing)}
         if self.dialect.header:
             usual |= {"header": None, "names": [name.strip() or f"Unnamed: {j}" for j, name in enumerate(self.header)]}
