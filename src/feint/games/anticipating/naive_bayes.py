@@ -104,7 +104,10 @@ class AdversaryAwareNB(Anticipating):
         A row stays as it is if it already passes, or if its cheapest camouflage does not pay.
         """
         rows = self._rows(X)
-        flips = [sparse.coo_array(cheapest_flips(*batch, *self._terms)) for batch in self._batches(rows)]
+        flips = [
+            sparse.coo_array(cheapest_flips(unflipped, margins, *self._terms))
+            for unflipped, margins in self._batches(rows)
+        ]
         found = sparse.vstack(flips, format="coo")
         where = found.row, self._columns[found.col]
         moved = rows.tolil() if sparse.issparse(rows) else rows.copy()
