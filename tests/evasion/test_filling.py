@@ -12,6 +12,7 @@ from support import models
 import feint
 from feint import Feature, Threat
 from feint.core.record import Record
+from feint.report.threat_text import feature_rows
 
 BLANK = pd.DataFrame({"dur": [np.nan], "size": [2.0]})
 
@@ -85,3 +86,5 @@ def test_a_ban_on_filling_survives_the_threat_file_and_the_stored_results(tmp_pa
     stored = Record.from_json(record.to_json().encode(), "results.json")
     assert Threat.from_dict(stored.threat).features["dur"].fill_cost == np.inf
     assert stored.features == record.features
+    row = ["dur"], "Up or down, may be blanked, never filled", "1 per 1; 2 to blank"
+    assert row in feature_rows(stored.features, "l1")

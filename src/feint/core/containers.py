@@ -11,8 +11,7 @@ import pandas as pd
 
 from feint.core.errors import DataError
 
-BLANKS_ARE_NONE = "feint_blanks_are_none"
-"""Among a frame's `attrs` if it stands for a polars one, whose text has only one kind of missing value."""
+_FROM_POLARS = "feint_from_polars"  # among the `attrs` of a frame that stands for a polars one
 
 
 def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -21,10 +20,9 @@ def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
         return X, lambda rows: rows
     if hasattr(X, "tocsr"):
         return X.tocsr(), lambda rows: rows.asformat(X.format)
-    if (polars := sys.modules.get("polars")) and isinstance(X, polars.DataFrame):
-        frame = pd.DataFrame({column.name: _from_polars(column) for column in X})
-        frame.attrs[BLANKS_ARE_NONE] = True
-        return frame, partial(_to_polars, X.schema)
+    if (frame := without_polars(X)) is not X:
+        floats = (column for column in X if column.dtype.is_float() and not column.null_count())
+        return frame, partial(_to_polars, X.schema, {column.name for column in floats if column.is_nan().any()})
     try:
         array = as_array(X)
     except ValueError:
@@ -41,6 +39,26 @@ def plain_container(X: Any) -> tuple[Any, Callable[[Any], Any]]:
     if _is_tensor(X):
         return flat, partial(_to_tensor, X.new_empty(0), shape)
     return flat, lambda rows: rows.reshape(len(rows), *shape) if len(shape) > 1 else rows
+
+
+def as_given(rows: Any) -> Any:
+    """A frame that stands for a polars one, as that again. scikit-learn reads its blanks and floats in other ways."""
+    if not (stands_for_polars(rows) and all(isinstance(name, str) for name in rows.columns)):
+        return rows
+    return sys.modules["polars"].DataFrame([_polars_series(column) for _, column in rows.items()])
+
+
+def stands_for_polars(rows: Any) -> bool:
+    return isinstance(rows, pd.DataFrame) and _FROM_POLARS in rows.attrs
+
+
+def without_polars(rows: Any) -> Any:
+    """A transformer's output, with a polars frame as a pandas one that stands for it."""
+    if not ((polars := sys.modules.get("polars")) and isinstance(rows, polars.DataFrame)):
+        return rows
+    frame = pd.DataFrame({column.name: _from_polars(column) for column in rows})
+    frame.attrs[_FROM_POLARS] = True
+    return frame
 
 
 def row_shape(X: Any) -> tuple[int, ...]:
@@ -83,12 +101,22 @@ def _from_polars(column: Any) -> Any:
     return column.to_numpy()
 
 
-def _to_polars(schema: Any, frame: pd.DataFrame) -> Any:
+def _polars_series(column: pd.Series) -> Any:
     polars = sys.modules["polars"]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return polars.Series(column.name, column.to_numpy(), nan_to_null=True)
+    series = polars.Series(column.name, column.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+    if series.dtype == polars.Null:
+        series = series.cast(polars.String if column.dtype.kind == "O" else polars.Float64)
+    return series.cast(polars.Categorical) if column.dtype == "category" and series.dtype == polars.String else series
 
-    def restore(name: str, column: pd.Series) -> Any:
-        series = polars.Series(name, column.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+
+def _to_polars(schema: Any, with_nan: set[str], frame: pd.DataFrame) -> Any:
+    """A missing float is a null, except in the columns that have only NaN for it."""
+
+    def restore(name: str, series: Any) -> Any:
         cast = series.cast(schema[name], strict=False)
-        return cast if cast.to_list() == series.to_list() else series
+        series = cast if cast.to_list() == series.to_list() else series
+        return series.fill_null(math.nan) if name in with_nan else series
 
-    return polars.DataFrame([restore(name, column) for name, column in frame.items()])
+    return sys.modules["polars"].DataFrame([restore(name, _polars_series(column)) for name, column in frame.items()])

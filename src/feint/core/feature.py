@@ -36,6 +36,8 @@ class Feature:
         cost: The price of moving by one `unit`, or of switching category.
         unit: The size of move that costs `cost`.
         values: The categories to switch between. Any switch costs `cost`.
+        new_values: Those of `values` that are meant as written, although they resemble a known category. Any other
+            such value is refused as a misspelling.
         missing_cost: The price of erasing the value, which is otherwise not allowed, and of filling in a missing one.
         fill_cost: The price of filling in a missing value, in place of `missing_cost`; `inf` forbids it. With neither,
             a column that may move can be filled: a number costs what the move from 0 would (from the nearest
@@ -51,6 +53,7 @@ class Feature:
     cost: float = 1
     unit: float = 1
     values: Sequence[Any] | None = None
+    new_values: Sequence[Any] | None = None
     missing_cost: float | None = None
     fill_cost: float | None = None
     max_change: float | None = None
@@ -74,6 +77,10 @@ class Feature:
                 raise ThreatError(
                     f"values makes the feature a category, so {clashing[0]} has no meaning. Drop one of them."
                 )
+        if self.new_values is not None:
+            object.__setattr__(self, "new_values", _categories(self.new_values))
+            if unlisted := [value for value in self.new_values if value not in (self.values or ())]:
+                raise ThreatError(f"new_values holds {unlisted[0]!r}, and values does not. List it in both.")
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
@@ -83,7 +90,7 @@ class Feature:
     def to_dict(self) -> dict[str, Any]:
         """The settings that differ from the defaults."""
         given = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
-        return {name: list(value) if name == "values" else value for name, value in given.items()}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
 
     def __repr__(self) -> str:
         return f"Feature({', '.join(f'{name}={value!r}' for name, value in self.to_dict().items())})"

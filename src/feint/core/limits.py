@@ -216,7 +216,9 @@ class Limits:
         """The largest move that each entry may make."""
         return np.fmin(self.max_change, self.max_ratio * np.abs(numbers))
 
-    def rooms(self, numbers: np.ndarray, budget: Any, spare: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    def rooms(
+        self, numbers: np.ndarray, budget: Any, spare: float = 0.0, furthest: float = 1e30
+    ) -> tuple[np.ndarray, np.ndarray]:
         """How far down and up each entry can go within a budget, which may be by row. Limits widen by `spare`."""
         everyone, stepped = np.arange(len(self.weight)), np.flatnonzero(self.step > 0)
         lowest, highest = self.stored(everyone, self.lowest), self.stored(everyone, self.highest)
@@ -224,7 +226,7 @@ class Limits:
             lowest[j], highest[j] = listed[[0, -1]]
         with np.errstate(all="ignore"):
             flat = np.where(within(self.weight, budget), np.inf, 0)
-            reach = np.fmin(np.where(self.switches, flat, budget * self.unit / self.weight), 1e30)
+            reach = np.fmin(np.where(self.switches, flat, budget * self.unit / self.weight), furthest)
             if np.isfinite(self.max_change).any() or np.isfinite(self.max_ratio).any():
                 reach = np.minimum(reach, self.reach(numbers) * (1 + spare))
             rooms = np.subtract(numbers, lowest), np.subtract(highest, numbers)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,17 @@ def match(word: Any, choices: Iterable[Any]) -> Any | None:
     if len(found) > 1:
         raise DataError(f"{word!r} could mean any of {listing(found)}. Spell it exactly, or rename one.")
     return found[0] if found else None
+
+
+def resembles(word: Any, other: Any) -> bool:
+    """Whether one could be a slip for the other. Words that differ only in their numbers are different words."""
+    first, second = sorted((re.sub(r"[\W_]+", "", plain(each)) or plain(each) for each in (word, other)), key=len)
+    if first == second:
+        return True
+    if len(first) < 3 or re.sub(r"\d", "", first) == re.sub(r"\d", "", second):
+        return False
+    shared = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())
+    return len(second) - shared <= max(len(second) // 4, 1) or second.startswith(first)
 
 
 def one_spelling(values: np.ndarray) -> np.ndarray:

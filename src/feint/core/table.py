@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from feint.core.containers import BLANKS_ARE_NONE, plain_container, row_shape, take_rows
+from feint.core.containers import plain_container, row_shape, stands_for_polars, take_rows
 from feint.core.errors import DataError, listing
 
 MOST_VALUES = 250_000_000
@@ -70,8 +70,7 @@ class Table:
             numbers[:, j] = np.where(column.codes < 0, np.nan, column.codes)
         original = pd.DataFrame(source, dtype=object) if isinstance(source, np.ndarray) else source
         objects = [j for j in levels if original.dtypes.iloc[j] == np.dtype(object)]
-        either = frozenset() if original.attrs.get(BLANKS_ARE_NONE) else frozenset(objects)
-        nones = set(objects) - either
+        either, nones = (frozenset(), set(levels)) if stands_for_polars(source) else (frozenset(objects), set())
         for j in either:
             blanks = np.flatnonzero(np.isnan(numbers[:, j]))
             is_none = np.array([value is None for value in original.iloc[blanks, j]], dtype=bool)
@@ -150,7 +149,9 @@ class Table:
                 copy[changed[:, j], j] = self.values(j, numbers[changed[:, j], j])
             return copy
         if set(self._stored) == {np.dtype(np.float64)}:
-            return pd.DataFrame(numbers, self.source.index[rows], self.source.columns, copy=True)
+            frame = pd.DataFrame(numbers, self.source.index[rows], self.source.columns, copy=True)
+            frame.attrs = self.source.attrs
+            return frame
         by_column = enumerate(np.ascontiguousarray(numbers.T))
         frame = pd.DataFrame({j: _keep_dtype(self._rebuild_column(j, rows, new)) for j, new in by_column})
         frame.index, frame.columns, frame.attrs = self.source.index[rows], self.source.columns, self.source.attrs

@@ -17,6 +17,7 @@ from feint.core.workers import Progress
 from feint.evasion.bounds import statuses
 from feint.evasion.goal import Goal
 from feint.evasion.job import REPEATS, Job
+from feint.evasion.listed_values import check_listed_values
 from feint.evasion.media import runner as media
 from feint.evasion.plan import check_proofs, run_attacks
 from feint.evasion.result import EvasionResult
@@ -181,9 +182,10 @@ def prepare(
     detector = goal.detector
     detector.reseed(whole_number("seed", seed, least=0))
     repeats = REPEATS if repeats is None and (sequential or detector.wavers) else repeats
+    table = replace(Table.of(source), export=detector.export, row_shape=detector.row_shape)
     job = Job(
         goal=goal,
-        limits=Limits.of(threat, replace(Table.of(source), export=detector.export, row_shape=detector.row_shape)),
+        limits=Limits.of(threat, table),
         reference=None if reference is None else Table.of(reference),
         train=train,
         queries=None if queries is None else whole_number("queries", queries, least=0),
@@ -195,6 +197,9 @@ def prepare(
         given=goal.classes_given(source),
     )
     job.progress = progress or job.progress
+    if job.limits.values:
+        others = [job.reference, train and Table.of(train[0])]
+        job.notes += check_listed_values(job.limits, detector, [table, *filter(None, others)])
     job.reopen_lucky_rows()
     if texts := [
         job.table.names[j] for j in job.table.levels if job.table.is_frame and is_free_text(source.iloc[:, j])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from feint.core.errors import UnsupportedError
@@ -20,7 +21,7 @@ class Line(NamedTuple):
 
     def then(self, step: Step) -> "Line | None":
         """The line after one more step, if that keeps it straight."""
-        if isinstance(step, Fill) and step.marker != step.marker:
+        if isinstance(step, Fill) and pd.isna(step.marker):
             return self  # it acts on blanks alone
         if not isinstance(step, Monotone) or not abs(step.gradient) > 0 or np.isfinite(step.flat_outside).any():
             return None

@@ -58,6 +58,9 @@ def encoded_categories(steps: list[Any]) -> dict[int, list[Any]]:
             return {j: known.tolist() for j, known in enumerate(step.categories_)}
         if not isinstance(step, SimpleImputer):
             break
+        if step.add_indicator:  # the indicators are further outputs, which come from no input of their own
+            later = encoded_categories(steps[steps.index(step) + 1 :])
+            return {j: known for j, known in later.items() if j < step.n_features_in_}
     return {}
 
 

@@ -145,16 +145,20 @@ class Detector:
     def _read(self, table: Table, inputs: list[Signal]) -> Form:
         raise UnsupportedError(f"Feint cannot read {self.name}: it is no tree ensemble, linear model or network.")
 
+    def _handed(self, inputs: Any) -> Any:
+        """The inputs in the container that the model is called with."""
+        return inputs
+
     def _raw(self, inputs: Any) -> np.ndarray:
-        return self.model.decision_function(inputs)
+        return self.model.decision_function(self._handed(inputs))
 
     def _scores(self, inputs: Any) -> np.ndarray:
         if self.gives_probabilities:
-            return self.model.predict_proba(inputs)
-        return both_sides(np.asarray(self.model.decision_function(inputs)))
+            return self.model.predict_proba(self._handed(inputs))
+        return both_sides(np.asarray(self.model.decision_function(self._handed(inputs))))
 
     def _decisions(self, inputs: Any) -> np.ndarray:
-        return self._places(self.model.predict(inputs))
+        return self._places(self.model.predict(self._handed(inputs)))
 
     def _places(self, labels: Any) -> np.ndarray:
         labels = np.ravel(labels)

@@ -3,17 +3,18 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from feint.models.signals import Equals, Lookup, Signal
+from feint.models.signals import UNDEFINED, Equals, Lookup, Signal
 
-_REFUSED, _NO_COLUMN = np.inf, -1.0
+_NO_COLUMN = -1.0
 
 
 def one_hot(encoder: Any, signals: list[Signal]) -> list[Signal]:
     outputs = []
     for j, signal in enumerate(signals):
         codes, rare = _grouped_codes(encoder, j)
-        unknown = _REFUSED if encoder.handle_unknown == "error" else _NO_COLUMN
+        unknown = UNDEFINED if encoder.handle_unknown == "error" else _NO_COLUMN
         if encoder.handle_unknown in ("infrequent_if_exist", "warn") and rare:
             unknown = codes.max()
         coded = signal.then(_lookup(encoder.categories_[j], codes, unknown))
@@ -23,7 +24,7 @@ def one_hot(encoder: Any, signals: list[Signal]) -> list[Signal]:
 
 
 def ordinal(encoder: Any, signals: list[Signal]) -> list[Signal]:
-    unknown = _REFUSED if encoder.handle_unknown == "error" else encoder.unknown_value
+    unknown = UNDEFINED if encoder.handle_unknown == "error" else encoder.unknown_value
     outputs = []
     for j, signal in enumerate(signals):
         codes = _grouped_codes(encoder, j)[0]
@@ -48,6 +49,7 @@ def _grouped_codes(encoder: Any, j: int) -> tuple[np.ndarray, bool]:
 
 
 def _lookup(categories: np.ndarray, numbers: np.ndarray, unknown: float) -> Lookup:
-    blank, numbers = categories != categories, np.asarray(numbers, dtype=np.float64)
+    blank = np.array([category is not None and pd.isna(category) for category in categories.tolist()], dtype=bool)
+    numbers = np.asarray(numbers, dtype=np.float64)
     table = dict(zip(categories[~blank].tolist(), numbers[~blank].tolist(), strict=True))
     return Lookup(table, float(unknown), float(numbers[blank][-1] if blank.any() else unknown))

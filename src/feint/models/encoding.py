@@ -52,7 +52,9 @@ class Encoding:
         }
         self._blank = np.array(
             [
-                Trace(np.full(1, np.nan))[signal][0] if signal.step and signal.column not in self.bent else np.nan
+                Trace(np.full(1, np.nan)).numbers(signal)[0]
+                if signal.step and signal.column not in self.bent
+                else np.nan
                 for signal in signals
             ]
         )
@@ -62,9 +64,16 @@ class Encoding:
 
     def traced(self, column: int, numbers: np.ndarray) -> np.ndarray:
         """By number: the inputs that one column gives. Those on which the model would fail are NaN."""
+        inputs = self.with_overflows(column, numbers)
+        return np.where(np.isinf(inputs).any(axis=1, keepdims=True), np.nan, inputs)
+
+    def with_overflows(self, column: int, numbers: np.ndarray) -> np.ndarray:
+        """The same, except that inputs which overflow are infinite."""
         trace, own = Trace(self.table.values(column, numbers)), self.by_column.get(column, [])
-        inputs = np.array([trace[self.signals[i]] for i in own], dtype=np.float64).reshape(len(own), len(numbers)).T
-        return np.where(trace.refused[:, None] | np.isinf(inputs), np.nan, inputs)
+        inputs = (
+            np.array([trace.numbers(self.signals[i]) for i in own], dtype=np.float64).reshape(len(own), len(numbers)).T
+        )
+        return np.where(trace.undefined[:, None], np.nan, inputs)
 
     def inputs(self, numbers: np.ndarray) -> np.ndarray:
         if self.is_plain:

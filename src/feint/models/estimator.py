@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from feint.core.containers import as_given
 from feint.core.errors import ModelError
 from feint.models.detector import not_a_classifier, unfitted
 from feint.models.library import LibraryModel
@@ -41,6 +42,9 @@ class Estimator(LibraryModel):
     @property
     def default_positive(self) -> Any:
         return _OUTLIER if self.finds_outliers else super().default_positive
+
+    def _handed(self, inputs: Any) -> Any:
+        return as_given(inputs)
 
     def inputs(self, X: Any) -> Any:
         # scikit-learn warns when one of fitting and predicting has column names and the other has none.

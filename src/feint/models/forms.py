@@ -20,7 +20,7 @@ class Form:
     start: np.ndarray = field(default_factory=lambda: np.zeros(1))  # by sum
     dtype: type[np.floating] = np.float64  # the precision of the sums
     accepts_missing: bool = True
-    largest: float = FLOAT64_MAX  # the largest magnitude that an input may have
+    largest: float = FLOAT64_MAX  # the magnitude of an input from which the model may refuse it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,7 +48,7 @@ class LibraryModel(Detector):
         return super().read(table, signals)
 
     def _predict(self, inputs: Any) -> np.ndarray:
-        return self.model.predict(inputs)
+        return self.model.predict(self._handed(inputs))
 
     def _raw(self, inputs: Any) -> np.ndarray:
         return self._predict(inputs) if self.needs_threshold else super()._raw(inputs)

@@ -62,6 +62,8 @@ class LightGBM(LibraryModel):
 
     def inputs(self, X: Any) -> Any:
         inputs = super().inputs(X)
+        if hasattr(inputs, "tocsr"):
+            return inputs.tocsr()  # the layouts differ on whether -1e-35 is zero
         if self.is_booster or not isinstance(inputs, np.ndarray) or self.names is None or self.category_inputs():
             return inputs
         # The estimator warns about an array if it was fitted with names.
@@ -116,9 +118,10 @@ class LightGBM(LibraryModel):
             start, end = _numbers(tree["cat_boundaries"], np.int64)[which : which + 2]
             subsets[node] = set_bits(_numbers(tree["cat_threshold"], np.int64)[start:end])
         missing_left = np.where(missing_type == _MISSING_NONE, threshold >= 0, (kinds & _DEFAULT_LEFT) > 0)
-        threshold = np.where(
-            threshold < 0, np.minimum(threshold, below(np.array(-_ZERO))), np.maximum(threshold, _ZERO)
-        )
+        if not table.is_sparse:  # sparse rows keep their tiniest values
+            threshold = np.where(
+                threshold < 0, np.minimum(threshold, below(np.array(-_ZERO))), np.maximum(threshold, _ZERO)
+            )
         numeric = is_split & ~categorical
         zero_is_missing = set(feature[numeric & (missing_type == _MISSING_ZERO)].tolist())
         if zero_is_missing & set(feature[numeric & (missing_type != _MISSING_ZERO)].tolist()):

@@ -18,6 +18,7 @@ from sklearn import (
     random_projection,
 )
 
+from feint.core.containers import as_given, stands_for_polars, without_polars
 from feint.core.errors import UnsupportedError
 from feint.models import encoders
 from feint.models.blends import blended
@@ -53,9 +54,11 @@ def follow(step: Any, signals: list[Signal], sample: Any) -> tuple[list[Signal],
             f"Feint cannot prove through the pipeline's {type(step).__name__} step, which is not known to act on "
             "each column by itself. For a proof, audit the model on that step's output."
         )
-    output = step.transform(sample.copy())
+    output = without_polars(step.transform(as_given(sample.copy())))
     dtypes = set(output.dtypes) if isinstance(output, pd.DataFrame) else {getattr(output, "dtype", None)}
-    return rule(step, signals, sample, np.float32 if dtypes == {np.dtype("f4")} else np.float64), output
+    return rule(
+        step, signals, sample, next((t for t in (np.float16, np.float32) if dtypes == {np.dtype(t)}), np.float64)
+    ), output
 
 
 def _columns(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
@@ -169,22 +172,24 @@ def _function(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list
             f"Feint cannot prove through the pipeline's FunctionTransformer({name}), which is not known to be "
             "monotone. For a proof, pass a NumPy function itself, such as np.log1p."
         )
-    # A function acts on each column of a DataFrame in that column's own precision.
-    by_column = isinstance(sample, pd.DataFrame) and not step.validate
-    dtypes = [step.func(sample.iloc[:0, j]).to_numpy().dtype for j in range(len(signals))] if by_column else None
+    # A function acts on each column of a pandas frame in that column's own precision, which may be float16.
+    if isinstance(sample, pd.DataFrame) and not (step.validate or stands_for_polars(sample)):
+        dtypes = [step.func(sample.iloc[:0, j]).to_numpy().dtype for j in range(len(signals))]
+    else:
+        dtypes = [dtype] * len(signals)
     return [
-        signal.then(Monotone(step.func, dtypes[j] if dtypes else dtype, lowest=_RISING[step.func], kinks=np.zeros(1)))
-        for j, signal in enumerate(signals)
+        signal.then(Monotone(step.func, own, lowest=_RISING[step.func], kinks=np.zeros(1)))
+        for signal, own in zip(signals, dtypes, strict=True)
     ]
 
 
 def binarized(threshold: float, dtype: Any) -> Monotone:
-    return Monotone(lambda x: np.where(np.isnan(x), np.inf, x > threshold), dtype, 0.0, jumps=np.zeros(1))
+    return Monotone(lambda x: (x > threshold).astype(np.float64), dtype, 0.0, jumps=np.zeros(1))
 
 
 def _bins(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
     def bin_of(edges: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(x), np.inf, np.searchsorted(edges[1:-1], x, side="right"))
+        return np.searchsorted(edges[1:-1], x, side="right").astype(np.float64)
 
     outputs = []
     for signal, edges, count in zip(signals, step.bin_edges_, step.n_bins_, strict=True):
@@ -197,19 +202,34 @@ def _impute(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[S
     kept = np.flatnonzero((step.statistics_ == step.statistics_) | step.keep_empty_features)
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
     values = values.astype(dtype) if values.dtype.kind == "f" else values
-    filled = [signals[j].then(Fill(step.missing_values, value)) for j, value in zip(kept, values.tolist(), strict=True)]
-    return filled + (_indicate(step.indicator_, signals, sample, dtype) if step.add_indicator else [])
+    marker = _marker(step, np.dtype(dtype))
+    filled = [signals[j].then(Fill(marker, value)) for j, value in zip(kept, values.tolist(), strict=True)]
+    return filled + (_indicators(step.indicator_, signals, marker) if step.add_indicator else [])
 
 
 def _indicate(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
-    blank = pd.isna(step.missing_values)
-    marks = Lookup({} if blank else {step.missing_values: 1.0}, 0.0, 1.0 if blank else np.inf)
+    dtypes = set(sample.dtypes) if isinstance(sample, pd.DataFrame) else {sample.dtype}
+    return _indicators(step, signals, _marker(step, np.dtype("f4" if dtypes == {np.dtype("f4")} else "f8")))
+
+
+def _indicators(step: Any, signals: list[Signal], marker: Any) -> list[Signal]:
+    if marker is pd.NA:
+        marks = Lookup({None: 1.0}, 0.0, 1.0)
+    else:
+        marks = Lookup({}, 0.0, 1.0) if marker != marker else Lookup({marker: 1.0}, 0.0, 0.0)
     return [signals[j].then(marks) for j in step.features_]
 
 
+def _marker(step: Any, dtype: np.dtype) -> Any:
+    """An imputer's `missing_values` as it is compared: NumPy rounds a plain number to the precision of the rows."""
+    marker = step.missing_values
+    if dtype == np.float32 and isinstance(marker, int | float):
+        return np.result_type(dtype, marker).type(marker).item()
+    return marker
+
+
 def _select(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Signal]:
-    kept = [signals[j] for j in step.get_support(indices=True)]
-    return kept if step.__sklearn_tags__().input_tags.allow_nan else [s.then(Fill(np.nan, np.inf)) for s in kept]
+    return [signals[j] for j in step.get_support(indices=True)]
 
 
 def _principal(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[Any]:

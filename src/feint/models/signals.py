@@ -1,10 +1,13 @@
 """How each of a model's inputs follows from one of the user's columns.
 
-NaN means missing, and infinity that the model raises an error on the value.
+NaN means missing. Steps compute with NaN and infinities as floats do: whether the model accepts them is for it to say.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +16,8 @@ import pandas as pd
 from feint.models.floats import FLOAT64_MAX, below, last_true, point_edges
 
 NO_EDGES = np.empty(0)
+UNDEFINED = np.inf
+"""What a lookup gives for a value on which its encoder is expected to raise an error."""
 
 
 class Step(Protocol):
@@ -42,7 +47,7 @@ class Monotone:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.clip(self.function(values.astype(self.dtype)), *self.flat_outside).astype(np.float64)
+            return np.clip(self.function(as_numbers(values).astype(self.dtype)), *self.flat_outside).astype(np.float64)
 
     def pull(self, edges: np.ndarray) -> np.ndarray:
         low, high = np.array(self.flat_outside, dtype=self.dtype).astype(np.float64)
@@ -134,6 +139,8 @@ class Fill:
         return np.where(self._marked(values), 0.0, 1.0)
 
     def _marked(self, values: np.ndarray) -> np.ndarray:
+        if self.marker is pd.NA:
+            return pd.isna(values)
         return values != values if self.marker != self.marker else values == self.marker
 
 
@@ -151,6 +158,17 @@ class Signal:
     @property
     def steps(self) -> list[Step]:
         return [*self.parent.steps, self.step] if self.parent and self.step else []
+
+    @cached_property
+    def is_curved(self) -> bool:
+        bends = isinstance(self.step, Monotone) and math.isnan(self.step.gradient)
+        return bends or (self.parent is not None and self.parent.is_curved)
+
+    @property
+    def named_values(self) -> list[Any]:
+        """The column's values that it looks for: an imputer's markers, and an encoder's categories."""
+        markers = [step.marker for step in takewhile(lambda step: isinstance(step, Fill), self.steps)]  # type: ignore[attr-defined]
+        return [*(self.categories or ()), *(marker for marker in markers if not pd.isna(marker))]
 
     @property
     def categories(self) -> Sequence[Any] | None:
@@ -179,7 +197,8 @@ class Trace:
 
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
-        self.refused = np.zeros(len(values), dtype=bool)
+        self.undefined = np.zeros(len(values), dtype=bool)  # by value: whether a lookup so far had no answer
+        self.nonfinite = np.zeros(len(values), dtype=bool)  # whether arithmetic so far gave NaN or an infinity
         self._seen: dict[Signal, np.ndarray] = {}
 
     def __getitem__(self, signal: Signal) -> np.ndarray:
@@ -187,8 +206,14 @@ class Trace:
             return self.values
         if signal not in self._seen:
             output = self._seen[signal] = signal.step(self[signal.parent])
-            self.refused |= np.isinf(output) if output.dtype.kind == "f" else False
+            if isinstance(signal.step, Lookup):
+                self.undefined |= output == UNDEFINED
+            elif isinstance(signal.step, Monotone):
+                self.nonfinite |= ~np.isfinite(output)
         return self._seen[signal]
+
+    def numbers(self, signal: Signal) -> np.ndarray:
+        return as_numbers(self[signal]).astype(np.float64, copy=False)
 
     def slope(self, signal: Signal) -> np.ndarray:
         if signal.parent is None or signal.step is None:
@@ -197,6 +222,11 @@ class Trace:
         return np.where((own == 0) | (before == 0), 0.0, own * before)
 
 
+def as_numbers(values: np.ndarray) -> np.ndarray:
+    """Text, such as an imputer may put among numbers, becomes NaN."""
+    return pd.to_numeric(values, errors="coerce") if values.dtype.kind == "O" else values
+
+
 def coded_by_value(categories: Sequence[Any], unseen: float) -> Lookup:
-    """Each category is its position in the list."""
-    return Lookup({category: float(code) for code, category in enumerate(categories)}, unseen, np.nan)
+    """Each category is its position in the list. None is missing, unless it is listed."""
+    return Lookup({None: np.nan} | {category: float(code) for code, category in enumerate(categories)}, unseen, np.nan)

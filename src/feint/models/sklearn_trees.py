@@ -5,7 +5,6 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 
@@ -181,7 +180,7 @@ class HistGradientBoosting(_Trees):
             # The model moves categorical columns to the front before its trees see them.
             inputs = [inputs[j] for j in np.argsort(~categorical, kind="stable")]
             for j, known in enumerate(self.model._preprocessor.named_transformers_["encoder"].categories_):
-                inputs[j] = inputs[j].then(coded_by_value(known[~pd.isna(known)].tolist(), np.nan))
+                inputs[j] = inputs[j].then(coded_by_value(known[known == known].tolist(), np.nan))
         return TreeEnsemble(
             **shape,
             inputs=inputs,

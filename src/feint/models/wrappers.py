@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline as SklearnPipeline
 
+from feint.core.containers import as_given, without_polars
 from feint.core.errors import UnsupportedError
 from feint.core.table import Table
 from feint.models.blends import first_blend
@@ -56,6 +57,9 @@ class Wrapper(Estimator):
 
     def inputs(self, X: Any) -> Any:
         return self.inner.inputs(X)
+
+    def _handed(self, inputs: Any) -> Any:
+        return self.inner._handed(inputs)
 
     def _raw(self, inputs: Any) -> np.ndarray:
         return self.inner.raw(inputs)
@@ -212,10 +216,13 @@ class Pipeline(Estimator):
     def decisions_from(self, scores: np.ndarray) -> np.ndarray:
         return self.inner.decisions_from(scores)
 
+    def _handed(self, inputs: Any) -> Any:
+        return super()._handed(inputs) if self.steps else self.inner._handed(inputs)
+
     def last_stage(self, X: Any) -> tuple[Detector, Any]:
         with self.explaining_errors(inputs := self.inputs(X)):
             for step in self.steps:
-                inputs = step.transform(inputs)
+                inputs = without_polars(step.transform(as_given(inputs)))
         return self.inner, inputs
 
     def _raw(self, inputs: Any) -> np.ndarray:

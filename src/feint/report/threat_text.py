@@ -1,5 +1,6 @@
 """A threat, in words."""
 
+import math
 from typing import Any
 
 from feint.core.words import Words
@@ -46,9 +47,11 @@ def word_rows(settings: dict[str, Any]) -> list[tuple[list[str], str, str]]:
 
 
 def _moves(settings: dict[str, Any]) -> str:
-    move, blank = settings.get("move", "any"), ["may be blanked or filled"] * ("missing_cost" in settings)
+    move, changes = settings.get("move", "any"), _blank_prices(settings)
+    blank = [f"may be {' or '.join(f'{change}ed' for change in changes)}"] * bool(changes)
     if move == "fixed":
         return ", but ".join(["Cannot change", *blank])
+    blank += ["never filled"] * ("fill_cost" in settings and "fill" not in changes)
     if "values" in settings:
         listed = settings["values"]
         parts = [
@@ -74,6 +77,14 @@ def _price(settings: dict[str, Any], norm: str) -> str:
         )
         flat = norm == "l0" or "values" in settings or settings.get("category")
         parts.append(f"{cost} for a change" if flat else f"{cost} per {unit}")
-    if "missing_cost" in settings:
-        parts.append(f"{cost if norm == 'l0' else amount(settings['missing_cost'], 6)} to blank or fill")
-    return "; ".join(parts)
+    changes: dict[str, list[str]] = {}
+    for change, price in _blank_prices(settings).items():
+        changes.setdefault(cost if norm == "l0" else amount(price, 6), []).append(change)
+    return "; ".join(parts + [f"{price} to {' or '.join(names)}" for price, names in changes.items()])
+
+
+def _blank_prices(settings: dict[str, Any]) -> dict[str, float]:
+    """What the threat states that it costs to blank a value and to fill one, if it allows them."""
+    blank = settings.get("missing_cost", math.inf)
+    prices = {"blank": blank, "fill": float(settings.get("fill_cost", blank))}
+    return {change: price for change, price in prices.items() if math.isfinite(price)}

@@ -71,6 +71,12 @@ def _shaken(partition: Partition, numbers: np.ndarray) -> np.ndarray:
     return limits.stored(np.broadcast_to(np.arange(numbers.shape[1]), numbers.shape), numbers)
 
 
+def _whole_range(dtype: np.dtype) -> tuple[float, float]:
+    if dtype.kind in "iu":
+        return float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)
+    return (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)
+
+
 def _onto_edges(partition: Partition, numbers: np.ndarray) -> np.ndarray:
     """Move a third of the values to an end of a random cell, as near as their column's dtype allows."""
     random, limits = np.random.default_rng(0), partition.limits
@@ -84,9 +90,15 @@ def _onto_edges(partition: Partition, numbers: np.ndarray) -> np.ndarray:
     ends = limits.stored_beside(columns, ends, inwards)
     kinds = np.array([dtype.kind for dtype in limits.table.dtypes], dtype="U1")[columns]
     ends = np.where(kinds == "f", ends, np.where(inwards < 0, np.floor(ends), np.ceil(ends)))
-    ends = np.where(kinds == "b", np.clip(ends, 0, 1), ends)
+    # A value that its column cannot hold would widen the column, and with it the precision of some transforms.
+    storable = np.array([_whole_range(dtype) for dtype in limits.table.dtypes]).reshape(-1, 2)[columns]
+    ends = np.clip(ends, *storable.T)
     inside = ~(ends < partition.low[cells]) & ~(ends > partition.high[cells])
-    usable = inside & ~partition.refused[cells] & ~(np.abs(ends) > np.where(kinds == "f", 1e29, 2.0**53))
+    # Where a curve is about to overflow, the library's own sums may do so.
+    overflows = curved[features] & np.append(partition.odd & ~np.isnan(partition.low), False)[
+        np.array([cells, cells - inwards])
+    ].any(axis=0)
+    usable = inside & ~overflows & ~partition.refused[cells] & ~(np.abs(ends) > np.where(kinds == "f", 1e29, 2.0**53))
     numbers = numbers.copy()
     numbers[rows[usable], columns[usable]] = ends[usable]
     return numbers

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.limits import Limits
-from feint.core.table import is_blank
+from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.cells import Cells
-from feint.models.floats import point_edges
-from feint.models.forms import Form, LinearModel
-from feint.models.signals import NO_EDGES, Monotone, Signal, Trace, pull_edges
+from feint.evasion.exact.levels import more_levels
+from feint.models.floats import FLOAT64_MAX, point_edges
+from feint.models.forms import Form, TreeEnsemble
+from feint.models.signals import NO_EDGES, Signal, Trace, pull_edges
 
-UNSEEN = "<unseen>"
-"""Stands for every category that the model has not met."""
+_FURTHEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,26 @@ class Partition:
 
     form: Form
     limits: Limits  # its table holds every category that matters
+    accepts: Acceptance
     columns: np.ndarray  # by feature: its position in the table
     inputs: list[list[int]]  # by feature: the model's inputs that come from it
     traces: list[Trace]  # by feature: a value from each cell
     start: np.ndarray  # by feature: its first cell
     low: np.ndarray  # by cell; NaN for the cell of missing values
     high: np.ndarray
+    odd: np.ndarray  # by cell: whether it is missing, unknown to an encoder, or overflows on its way to the model
     refused: np.ndarray  # by cell: whether the model raises an error on it
     first: np.ndarray  # by cell: its lowest legal value, or NaN
     last: np.ndarray
 
     @classmethod
     def of(
-        cls, form: Form, limits: Limits, cuts: Mapping[int, np.ndarray], more: Mapping[int, np.ndarray] | None = None
+        cls,
+        form: Form,
+        limits: Limits,
+        accepts: Acceptance,
+        cuts: Mapping[int, np.ndarray],
+        more: Mapping[int, np.ndarray] | None = None,
     ) -> Self:
         """`cuts` holds the edges of each input that matters, and `more` any others, by column."""
         by_column: dict[int, list[int]] = defaultdict(list)
@@ -47,29 +55,67 @@ class Partition:
         columns = sorted({form.inputs[i].column for i in cuts} | set(ruled))
         inputs = [by_column[j] for j in columns]
         edges = [_edges(form, own, cuts) for own in inputs]
+        signals = [[form.inputs[i] for i in own] for own in inputs]
         limits = limits.with_levels(
             {
-                j: _more_levels(form, limits, j, [form.inputs[i] for i in own], at)
-                for j, own, at in zip(columns, inputs, edges, strict=True)
+                j: more_levels(form, limits, j, own, at, accepts)
+                for j, own, at in zip(columns, signals, edges, strict=True)
                 if j in limits.table.levels
             }
         )
-        table = limits.table
-        blanks = np.isnan(table.numbers).any(axis=0) | np.isfinite(limits.missing_cost)
-        parts = [
-            _cut_column(form, limits, j, own, np.append(at, (more or {}).get(j, NO_EDGES)), blanks[j])
-            for j, own, at in zip(columns, inputs, edges, strict=True)
-        ]
-        low, high = np.hstack([np.empty((2, 0)), *(ends for ends, _ in parts)])
-        traces, sizes = [trace for _, trace in parts], [ends.shape[1] for ends, _ in parts]
-        refused = np.concatenate([np.empty(0, dtype=bool), *(trace.refused for trace in traces)])
+        blanks = np.isnan(limits.table.numbers).any(axis=0) | np.isfinite(limits.missing_cost)
+        ends, traces, oddities = [np.empty((2, 0))], [], [np.empty((2, 0), dtype=bool)]
+        for j, own, at in zip(columns, signals, edges, strict=True):
+            _check_names(limits, j, own)
+            ends.append(_cut_column(limits, j, np.append(at, (more or {}).get(j, NO_EDGES)), blanks[j]))
+            traces.append(Trace(limits.table.values(j, np.clip(0, *ends[-1]))))
+            oddities.append(np.array(_oddities(form, traces[-1], own)))
+        (low, high), (odd, undefined), sizes = np.hstack(ends), np.hstack(oddities), [len(t.values) for t in traces]
         positions = np.array(columns, dtype=np.int64)
-        reach = np.maximum(low, -form.largest), np.minimum(high, form.largest)
-        first, last = limits.legal_range(np.repeat(positions, sizes), *reach)
-        is_second_blank = low == np.repeat(limits.second_blank[positions], sizes)
+        owners, furthest = (
+            np.repeat(positions, sizes),
+            np.repeat(list(map(partial(_furthest, form), signals, edges)), sizes),
+        )
+        first, last = limits.legal_range(owners, np.maximum(low, -furthest), np.minimum(high, furthest))
+        is_second_blank = low == limits.second_blank[owners]
         first[is_second_blank] = last[is_second_blank] = low[is_second_blank]  # `values` need not list it
-        first[refused] = last[refused] = np.nan
-        return cls(form, limits, positions, inputs, traces, starts(sizes), low, high, refused, first, last)
+        odd |= np.isnan(low) | is_second_blank
+        partition = cls(
+            form, limits, accepts, positions, inputs, traces, starts(sizes), low, high, odd, odd, first, last
+        )
+        return partition._without_refused(undefined) if odd.any() else partition
+
+    def _without_refused(self, undefined: np.ndarray) -> Self:
+        """Asks the model about each odd cell that a move can reach. Others count as refused, unless they hold a row."""
+        limits, features = self.limits, np.repeat(np.arange(len(self.columns)), np.diff(self.start))
+        columns, accepted = self.columns[features], ~self.odd
+        for feature in np.unique(features[self.odd]).tolist():
+            accepted[self.locate(feature, limits.table.numbers[:, self.columns[feature]])] = True
+        is_blank = np.isnan(self.low) | (self.low == limits.second_blank[columns])
+        movable = (limits.rises | limits.falls | np.isfinite(limits.fill_cost))[columns] & ~np.isnan(self.first)
+        asked = np.flatnonzero(~accepted & np.where(is_blank, np.isfinite(limits.missing_cost[columns]), movable))
+        # An encoder takes all the values that it does not know alike, so one of them stands for the rest.
+        unknown = np.concatenate([trace.undefined & ~trace.nonfinite for trace in self.traces]) & ~is_blank
+        _, leaders, groups = np.unique(
+            np.where(unknown[asked], -1 - features[asked], asked), return_index=True, return_inverse=True
+        )
+        tried = asked[leaders]
+        values = np.clip(0, self.first[tried], self.last[tried])
+        accepted[asked] = self.accepts(limits.table, columns[tried], values)[groups]
+        if len(unread := np.flatnonzero(accepted & undefined)):
+            column, number = columns[unread[0]], np.clip(0, self.low[unread[:1]], self.high[unread[:1]])
+            raise UnsupportedError(
+                f"The model accepts {limits.table.values(column, number).tolist()[0]!r} in column "
+                f"{limits.table.names[column]!r}, and Feint cannot tell what it makes of that. For a proof, rule the "
+                "value out in the threat, or impute it in a Pipeline."
+            )
+        first, last = np.where(accepted, [self.first, self.last], np.nan)
+        return replace(self, refused=~accepted, first=first, last=last)
+
+    def locate(self, feature: int, numbers: np.ndarray) -> np.ndarray:
+        """The cell of each of a feature's numbers."""
+        first, end = self.start[feature : feature + 2]
+        return np.minimum(first + np.searchsorted(self.high[first:end], numbers), end - 1)
 
     def cells(self, limits: Limits) -> Cells:
         """The cells at the prices of a threat, which may differ from the first in what is frozen, and in costs."""
@@ -97,8 +143,7 @@ class Partition:
         )
 
     def is_curved(self, feature: int) -> bool:
-        steps = (step for i in self.inputs[feature] for step in self.form.inputs[i].steps)
-        return any(isinstance(step, Monotone) and np.isnan(step.gradient) for step in steps)
+        return any(self.form.inputs[i].is_curved for i in self.inputs[feature])
 
     def values(self, numbers: np.ndarray) -> np.ndarray:
         """The table's numbers, by feature, laid out for the kernels."""
@@ -145,16 +190,27 @@ def starts(sizes: Any) -> np.ndarray:
 
 
 def _edges(form: Form, inputs: list[int], cuts: Mapping[int, np.ndarray]) -> np.ndarray:
-    wanted: dict[Signal, np.ndarray] = {}
+    """Behind a curve, values that overflow get cells of their own, since the model may refuse just those."""
+    wanted: dict[Signal, list[np.ndarray]] = defaultdict(list)
     for i in inputs:
-        wanted[form.inputs[i]] = np.append(wanted.get(form.inputs[i], NO_EDGES), cuts.get(i, NO_EDGES))
-    return pull_edges(wanted)
+        signal: Signal | None = form.inputs[i]
+        wanted[form.inputs[i]].append(cuts.get(i, NO_EDGES))
+        overflow = np.array([-form.largest, np.nextafter(form.largest, 0)])
+        while signal and signal.is_curved:
+            wanted[signal].append(overflow)
+            signal, overflow = signal.parent, np.array([-FLOAT64_MAX, FLOAT64_MAX])
+    return pull_edges({signal: np.concatenate(edges) for signal, edges in wanted.items()})
 
 
-def _cut_column(
-    form: Form, limits: Limits, column: int, inputs: list[int], edges: np.ndarray, blanks: bool
-) -> tuple[np.ndarray, Trace]:
-    """The cells' lows and highs, and what the model makes of the value nearest to zero in each."""
+def _furthest(form: Form, signals: list[Signal], edges: np.ndarray) -> float:
+    """The largest magnitude to search. Straight lines stop where their products and squares still fit a float."""
+    if isinstance(form, TreeEnsemble) or any(signal.is_curved for signal in signals):
+        return FLOAT64_MAX
+    return max(_FURTHEST, float(np.abs(edges).max(initial=0)))
+
+
+def _cut_column(limits: Limits, column: int, edges: np.ndarray, blanks: bool) -> np.ndarray:
+    """The cells' lows and highs."""
     table = limits.table
     if column in table.levels:
         low = high = np.arange(len(table.levels[column]), dtype=np.float64)
@@ -162,39 +218,28 @@ def _cut_column(
         listed = point_edges(limits.values[column]) if column in limits.values else NO_EDGES
         high = np.unique(np.concatenate([edges, listed, [np.inf]]))
         low = np.concatenate([[-np.inf], np.nextafter(high[:-1], np.inf)])
-    if blanks:
-        low, high = np.append(low, np.nan), np.append(high, np.nan)
-    trace = Trace(table.values(column, np.minimum(np.maximum(low, 0), high)))
-    _mark_refused(form, trace, [form.inputs[i] for i in inputs])
-    return np.array([low, high]), trace
+    return np.array([np.append(low, np.nan), np.append(high, np.nan)] if blanks else [low, high])
 
 
-def _mark_refused(form: Form, trace: Trace, signals: list[Signal]) -> None:
+def _check_names(limits: Limits, column: int, signals: list[Signal]) -> None:
+    if limits.long_integers[column]:
+        named = (value for signal in signals for value in signal.named_values)
+        if rounded := [value for value in named if isinstance(value, int | float) and abs(value) >= 2**53]:
+            raise UnsupportedError(
+                f"The model looks for the value {rounded[0]} in column {limits.table.names[column]!r}, which float64 "
+                "cannot tell from its neighbours. For a proof, make the column a pandas category, or use floats."
+            )
+
+
+def _oddities(form: Form, trace: Trace, signals: list[Signal]) -> tuple[np.ndarray, np.ndarray]:
+    """By cell: whether the model may well refuse it, and whether the form has no answer to it if not."""
+    large, undefined = np.zeros((2, len(trace.values)), dtype=bool)
     for signal in signals:
-        size = np.abs(trace[signal].astype(np.float64, copy=False))
-        trace.refused |= size > form.largest if form.accepts_missing else ~(size <= form.largest)
-
-
-def _more_levels(form: Form, limits: Limits, column: int, signals: list[Signal], edges: np.ndarray) -> list[Any]:
-    """Categories that no row holds, but that the model may treat in a way of their own."""
-    levels = [level for level in limits.table.levels[column] if not is_blank(level)]
-    known = [category for signal in signals for category in signal.categories or ()]
-    numeric = all(isinstance(level, int | float) for level in levels + known)
-    if all(signal.categories is not None for signal in signals):
-        if all(isinstance(level, bool) for level in levels + known):
-            return [False, True]
-        # Attacks by queries draw on these too, so one that the model refuses is left out.
-        unseen = Trace(np.array([max(levels + known, default=0) + 1 if numeric else UNSEEN], dtype=object))
-        _mark_refused(form, unseen, signals)
-        return known + unseen.values[~unseen.refused].tolist()
-    if column in limits.values or not (limits.rises[column] or np.isfinite(limits.fill_cost[column])):
-        return known
-    if isinstance(form, LinearModel) or not numeric:
-        raise UnsupportedError(
-            f"The model reads the categories of column {limits.table.names[column]!r} as numbers, so there is no "
-            "end of them to try. For a proof, list its values in the threat, or make the column numeric."
-        )
-    edges = edges[np.abs(edges) < 2**53]
-    if all(isinstance(level, int) for level in levels):
-        return known + np.append(np.floor(edges), np.floor(edges) + 1).astype(np.int64).tolist()
-    return known + np.append(edges, np.nextafter(edges, np.inf)).tolist()
+        size = np.abs(trace.numbers(signal))
+        large |= size >= form.largest
+        if not form.accepts_missing:
+            undefined |= np.isnan(size)
+        if not isinstance(form, TreeEnsemble):
+            undefined |= np.isinf(size)
+    undefined |= trace.undefined
+    return large | undefined | trace.nonfinite, undefined

@@ -49,7 +49,7 @@ class RowSolver:
         self.valued = self.rules[:, self.feature].any(axis=0) | (self.trees is None)
         self.order = _NORM_ORDERS[limits.threat.norm]
         self.cost = np.nan_to_num(self.cost, nan=np.inf, posinf=np.inf)
-        self.room = np.where(self.valued, self.room, 0)
+        self.room = np.minimum(np.where(self.valued, self.room, 0), self._room_for_separate_rules())
         # A cost limit ends a move that has a price. A free one must be cut short, which is sure to lose nothing
         # only under rules of plain sums and differences.
         useful, size = self._useful_room()
@@ -199,6 +199,20 @@ class RowSolver:
         count, sizes = len(model.network.inputs), np.abs(values.floor) + values.width + graph.size
         program.add_inputs(model.terms, values, (graph.rounding * sizes)[:count] * (margin is None))
         return program
+
+    def _room_for_separate_rules(self) -> np.ndarray:
+        """By move: how far it can need to go on, behind trees, to offset all others in a rule that shares no column."""
+        weights, near = np.abs(self.rules), self.moves.near[: len(self.feature)]
+        room, first = np.full(weights.shape[1], np.inf), self.moves.start[:-1]
+        is_shared = np.count_nonzero(weights, axis=0) > 1
+        if self.trees is not None:
+            with np.errstate(all="ignore"):
+                changes = np.abs(np.nan_to_num(near) - np.nan_to_num(near[first])[self.feature])
+                longest = np.maximum.reduceat(changes, first)
+                for rule, slack in zip(weights, self.slack, strict=True):
+                    if not is_shared[used := rule > 0].any():
+                        room[used] = 2 * (rule[used] @ longest[used] + max(-slack, 0)) / rule[used] + self.steps[used]
+        return room[self.feature]
 
     def _useful_room(self) -> tuple[np.ndarray, np.ndarray]:
         """By move: further than a chain of all the rules could push it, and the size of the values in play."""

@@ -12,6 +12,7 @@ import numpy as np
 from feint.core.errors import UnsupportedError
 from feint.core.limits import ROUNDING, Limits
 from feint.core.workers import Progress
+from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.cells import Cells
 from feint.evasion.exact.checking import Check, Imported
 from feint.evasion.exact.partition import Partition
@@ -104,7 +105,7 @@ class Target(Generic[Model]):
 
 def imported(job: Job) -> Grid | Terms | Layered:
     """The job's model, read and checked once. Raises `UnsupportedError` if it cannot be."""
-    model = job.once("model", lambda: _prepared(job.form(), job.limits))
+    model = job.once("model", lambda: _prepared(job.form(), job.limits, Acceptance(job.goal.classes_given)))
     job.limits = job.limits.with_levels(_cut_up(model).limits.table.levels)
     job.once("check", lambda: _checked(model, job))
     return model
@@ -114,18 +115,18 @@ def layered(job: Job) -> Layered:
     """The same as a network, which a linear model is too."""
     model = imported(job)
     if isinstance(model, Terms):
-        return job.once("layered", lambda: Layered.of(as_network(model.model), job.limits))
+        return job.once("layered", lambda: Layered.of(as_network(model.model), job.limits, model.partition.accepts))
     assert isinstance(model, Layered)
     return model
 
 
-def _prepared(form: Form, limits: Limits) -> Grid | Terms | Layered:
+def _prepared(form: Form, limits: Limits, accepts: Acceptance) -> Grid | Terms | Layered:
     if isinstance(form, LinearModel):
-        return Terms.of(form, limits)
+        return Terms.of(form, limits, accepts)
     if isinstance(form, TreeEnsemble):
-        return Grid.of(form, limits)
+        return Grid.of(form, limits, accepts)
     if isinstance(form, Network):
-        return Layered.of(form, limits)
+        return Layered.of(form, limits, accepts)
     raise UnsupportedError("Feint proves an SVM only with a linear kernel, two classes and no probabilities.")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.limits import Limits
+from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.partition import Partition
 from feint.evasion.linear.knapsack import Lines, add_lines
 from feint.models.floats import spread_floats
@@ -29,7 +30,9 @@ class Terms:
     edges: dict[int, np.ndarray] = field(default_factory=dict)  # by column: those added to follow the curves
 
     @classmethod
-    def of(cls, model: LinearModel, limits: Limits, edges: dict[int, np.ndarray] | None = None) -> Self:
+    def of(
+        cls, model: LinearModel, limits: Limits, accepts: Acceptance, edges: dict[int, np.ndarray] | None = None
+    ) -> Self:
         for signal in model.inputs:
             if sum(isinstance(step, Monotone) and np.isnan(step.gradient) for step in signal.steps) > 1:
                 raise UnsupportedError(
@@ -37,14 +40,14 @@ class Terms:
                     "to a linear model, and Feint can bound only one."
                 )
         used = dict.fromkeys(np.flatnonzero(model.weights.any(axis=0)).tolist(), NO_EDGES)
-        partition = Partition.of(model, limits, used, edges)
+        partition = Partition.of(model, limits, accepts, used, edges)
         curved = [f for f in range(len(partition.columns)) if partition.is_curved(f) and _is_numeric(partition, f)]
         if curved and edges is None:
             seen = limits.table.numbers[:, partition.columns[curved]].T
             quantiles = [
                 np.quantile(np.append(values[np.isfinite(values)], 0), np.linspace(0, 1, 17)) for values in seen
             ]
-            return cls.of(model, limits, dict(zip(partition.columns[curved].tolist(), quantiles, strict=True)))
+            return cls.of(model, limits, accepts, dict(zip(partition.columns[curved].tolist(), quantiles, strict=True)))
         intercept, slope, error = np.zeros((3, len(partition.low), len(model.start)))
         size = np.zeros((len(partition.low), 2))
         for feature, inputs in enumerate(partition.inputs):
@@ -59,6 +62,7 @@ class Terms:
                 size[cells, 0], size[cells, 1] = np.abs([levels, rises]) @ np.abs(weights).max(axis=1)
         return cls(model, partition, intercept, slope, error, size, curved, edges or {})
 
+    @np.errstate(over="ignore")
     def refined(self, cells: np.ndarray) -> "Terms":
         """The same, with some cells cut finer: evenly, and by orders of magnitude."""
         partition, edges = self.partition, dict(self.edges)
@@ -68,7 +72,7 @@ class Terms:
             inner = np.linspace(first, last, 9)[1:-1]
             wide = last - first > 4 * np.minimum(np.abs(first), np.abs(last))
             edges[column] = np.concatenate([edges[column], inner.ravel(), spread_floats(first[wide], last[wide], 32)])
-        return Terms.of(self.model, partition.limits, edges)
+        return Terms.of(self.model, partition.limits, partition.accepts, edges)
 
     def lines(self, plus: int, minus: int, hopeful: bool) -> Lines:
         """The difference of two sums, at its lowest within the chords' errors or else at its highest."""
@@ -81,12 +85,8 @@ class Terms:
         partition = self.partition
         residuals = np.zeros((len(values), len(self.curved), len(self.model.start)))
         for k, feature in enumerate(self.curved):
-            own, inputs, (first, end) = (
-                values[:, feature],
-                partition.inputs[feature],
-                partition.start[feature : feature + 2],
-            )
-            trace, cell = Trace(own), first + np.searchsorted(partition.high[first:end], own)
+            own, inputs = values[:, feature], partition.inputs[feature]
+            trace, cell = Trace(own), partition.locate(feature, own)
             true = np.column_stack([trace[self.model.inputs[i]] for i in inputs]) @ self.model.weights[:, inputs].T
             residuals[:, k] = true - self.intercept[cell] - self.slope[cell] * np.nan_to_num(own)[:, None]
         return residuals
@@ -114,11 +114,13 @@ def _is_numeric(partition: Partition, feature: int) -> bool:
 def _lines(partition: Partition, feature: int, curved: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By cell and input: the intercept, the slope and the error."""
     trace, cells = partition.traces[feature], slice(*partition.start[feature : feature + 2])
-    signals, largest = [partition.form.inputs[i] for i in partition.inputs[feature]], partition.form.largest
+    signals, refused = [partition.form.inputs[i] for i in partition.inputs[feature]], partition.refused[cells, None]
+    # A curve is cut where it reaches this size, and counts as level from there on.
+    largest = np.where([curved and signal.is_curved for signal in signals], partition.form.largest, np.inf)
 
     def outputs(of: Trace) -> np.ndarray:
-        columns = np.column_stack([of[signal] for signal in signals]).astype(np.float64)
-        return np.where(trace.refused[:, None], 0, np.clip(np.nan_to_num(columns), -largest, largest))
+        columns = np.column_stack([of.numbers(signal) for signal in signals])
+        return np.where(refused, 0, np.clip(np.nan_to_num(columns), -largest, largest))
 
     levels = outputs(trace)
     if not _is_numeric(partition, feature):
@@ -127,7 +129,7 @@ def _lines(partition: Partition, feature: int, curved: bool) -> tuple[np.ndarray
     errors, bends = np.zeros_like(levels), np.isnan(slopes)
     if curved:
         first, last = np.nan_to_num(partition.first[cells]), np.nan_to_num(partition.last[cells])
-        low, middle, high = (outputs(Trace(x)) for x in (first, (first + last) / 2, last))
+        low, middle, high = (outputs(Trace(x)) for x in (first, first / 2 + last / 2, last))
         bends &= ~np.isnan(partition.first[cells])[:, None]
         # Anchoring at the end nearer to zero keeps the intercept from losing its digits.
         nearer = (np.abs(first) <= np.abs(last))[:, None]
@@ -138,5 +140,5 @@ def _lines(partition: Partition, feature: int, curved: bool) -> tuple[np.ndarray
         slopes = np.where(bends, (high - low) / np.where(last > first, last - first, 1)[:, None], slopes)
         # A convex or concave curve is never further from its chord than twice its distance at the middle.
         errors = np.where(bends, np.abs(2 * middle - low - high), 0)
-    slopes = np.where(trace.refused[:, None], 0, np.nan_to_num(slopes))
+    slopes = np.where(refused, 0, np.nan_to_num(slopes))
     return levels - slopes * at, slopes, errors

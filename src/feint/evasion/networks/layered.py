@@ -8,6 +8,7 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.limits import Limits
+from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.partition import Partition
 from feint.evasion.linear.terms import Terms
 from feint.evasion.networks.graph import Graph, graph_of, with_ways
@@ -15,7 +16,7 @@ from feint.models.encoding import Encoding
 from feint.models.forms import LinearModel
 from feint.models.links import Boundary
 from feint.models.network import Activation, Network
-from feint.models.signals import NO_EDGES
+from feint.models.signals import NO_EDGES, Trace
 
 _VALUES, _MOST_IN_A_PROGRAM = 2**21, 1000
 
@@ -28,14 +29,15 @@ class Layered:
     graphs: dict[tuple[Boundary, ...], Graph] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, network: Network, limits: Limits) -> Self:
+    def of(cls, network: Network, limits: Limits, accepts: Acceptance) -> Self:
         bent, blanked = set(Encoding(network.inputs, limits.table).bent), np.isfinite(limits.missing_cost)
         jumps = blanked | limits.fillable(limits.table.numbers).any(axis=0)
         used = [i for i, signal in enumerate(network.inputs) if signal.column in bent or jumps[signal.column]]
-        partition = Partition.of(network, limits, dict.fromkeys(used, NO_EDGES))
+        partition = Partition.of(network, limits, accepts, dict.fromkeys(used, NO_EDGES))
         encoding = Encoding(network.inputs, partition.limits.table)
         for j in np.flatnonzero(blanked | np.isnan(limits.table.numbers).any(axis=0)).tolist():
-            if np.isnan(encoding.traced(j, np.full(1, np.nan))).any():
+            trace = Trace(limits.table.values(j, np.full(1, np.nan)))
+            if any(np.isnan(trace.numbers(network.inputs[i])[0]) for i in encoding.by_column.get(j, ())):
                 raise UnsupportedError(
                     f"Column {limits.table.names[j]!r} can be blank, and a network has no set answer to that. For a "
                     "proof, impute blanks in a Pipeline."
@@ -61,7 +63,7 @@ class Layered:
         """Each input as a line in each cell, for the mixed-integer program."""
         network, count = self.network, len(self.network.inputs)
         inputs = LinearModel(inputs=network.inputs, link=network.link, weights=np.eye(count), start=np.zeros(count))
-        return Terms.of(inputs, self.limits)
+        return Terms.of(inputs, self.limits, self.bent.accepts)
 
     @property
     def partition(self) -> Partition:

@@ -8,6 +8,9 @@ from feint.evasion.gradients.steps import POWERS
 from feint.evasion.networks.graph import Region
 from feint.models.encoding import Encoding
 
+_ENDLESS = 1e300  # a move that nothing limits
+_HUGE = 1e100  # an input so large that no bound holds unless the network ignores it
+
 
 class Regions:
     """A straight input has its column's price. One of a bent column ranges over all that the column can give it.
@@ -18,18 +21,18 @@ class Regions:
     def __init__(self, partition: Partition, limits: Limits) -> None:
         """`partition` covers the columns that are bent or can be blanked or filled."""
         self.limits, self.encoding = limits, Encoding(partition.form.inputs, limits.table)
+        self.partition, self.features = partition, {j: f for f, j in enumerate(partition.columns.tolist())}
         self.power = POWERS[limits.threat.norm]
         self.bent = [j for j in partition.columns.tolist() if j in self.encoding.by_column]
-        self.turns = {
-            j: self._turns(partition, f, j) for f, j in enumerate(partition.columns.tolist()) if j in self.bent
-        }
+        self.turns = {j: self._turns(j) for j in self.bent}
 
     def at(self, numbers: np.ndarray, radii: np.ndarray) -> Region:
         limits, encoding, columns = self.limits, self.encoding, self.encoding.columns
-        down, up = limits.rooms(numbers, radii[:, None] * (1 + 2 * ROUNDING), spare=4 * ROUNDING)
+        down, up = limits.rooms(numbers, radii[:, None] * (1 + 2 * ROUNDING), 4 * ROUNDING, _ENDLESS)
         centre, slope = encoding.inputs(numbers).astype(np.float64), np.abs(encoding.slope)
         below, above = (
-            np.where(encoding.slope > 0, a[:, columns], b[:, columns]) * slope for a, b in ((down, up), (up, down))
+            np.minimum(np.where(encoding.slope > 0, a[:, columns], b[:, columns]) * slope, _HUGE)
+            for a, b in ((down, up), (up, down))
         )
         price = np.zeros(centre.shape)
         first = [inputs[0] for inputs in encoding.by_column.values()]  # any others move with it, at no more cost
@@ -49,20 +52,27 @@ class Regions:
         centre, below, above, price = map(np.ascontiguousarray, (centre, below, above, price))
         return Region(centre, below, above, price, np.minimum(radii, 1e150), self.power)
 
-    def _turns(self, partition: Partition, feature: int, column: int) -> tuple[np.ndarray, np.ndarray]:
+    def _inputs(self, column: int, numbers: np.ndarray) -> np.ndarray:
+        """By number: the inputs that one column gives. They are NaN only where the model refuses the number."""
+        inputs = np.clip(self.encoding.with_overflows(column, numbers), -_HUGE, _HUGE)
+        if column not in self.limits.table.levels:
+            inputs[self.partition.refused[self.partition.locate(self.features[column], numbers)]] = np.nan
+        return inputs
+
+    def _turns(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """Legal values among which, with a range's own ends, each input is at its least and most. And their inputs."""
-        limits = self.limits
+        limits, partition, feature = self.limits, self.partition, self.features[column]
         if column in limits.table.levels or column in limits.values:
             values = limits.values.get(column, np.arange(len(limits.table.levels.get(column, ())), dtype=np.float64))
-            return values, self.encoding.traced(column, values)
+            return values, self._inputs(column, values)
         cells = slice(*partition.start[feature : feature + 2])
         ends = np.column_stack([partition.first[cells], partition.last[cells]]).ravel()
         ends = ends[~np.isnan(ends)]
-        inputs = self.encoding.traced(column, ends)
+        inputs = self._inputs(column, ends)
         rises = np.diff(inputs, axis=0)
         if len(ends) and ((rises >= 0).all(axis=0) | (rises <= 0).all(axis=0)).all():
-            # Between cells that the model refuses, a range may end in one of those.
-            gaps = np.repeat(np.convolve(partition.refused[cells], [1, 1, 1])[1:-1] > 0, 2)
+            # A range may end in a cell with no legal value, which says nothing of those beside it.
+            gaps = np.repeat(np.convolve(np.isnan(partition.first[cells]), [1, 1, 1])[1:-1] > 0, 2)
             keep = gaps[~np.isnan(np.repeat(partition.first[cells], 2))]
             keep[[0, -1]] = True
             return ends[keep], inputs[keep]
@@ -77,10 +87,12 @@ class Regions:
             can_switch = (limits.rises[j] | limits.falls[j]) & within(limits.weight[j], radii)
             reached, seen = np.tile(np.where(blank, ~np.isnan(first), can_switch), (len(values), 1)).T, []
         else:
+            down, up = (np.where(room < _ENDLESS / 2, room, np.inf) for room in (down, up))
             low, high = np.where(blank, first, own - down), np.where(blank, last, own + up)
             reached = (low[:, None] <= values) & (values <= high[:, None])
-            seen = [self.encoding.traced(j, low), self.encoding.traced(j, high)]
-        seen.append(np.where(can_blank[:, None], self.encoding.traced(j, np.full(1, np.nan)), np.nan))
+            seen = [np.where(np.isfinite(end)[:, None], self._inputs(j, end), np.nan) for end in (low, high)]
+        blanks = self._inputs(j, np.array([np.nan, limits.second_blank[j]]))
+        seen += [np.where(can_blank[:, None], each, np.nan) for each in blanks]
         patterns, which = np.unique(reached, axis=0, return_inverse=True)
         for extreme, start in ((np.fmin, np.inf), (np.fmax, -np.inf)):
             found = np.array([extreme.reduce(inputs[pattern], axis=0, initial=start) for pattern in patterns])

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from feint.core.limits import Limits
+from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.partition import Partition, starts
 from feint.evasion.trees.layout import Trees
 from feint.evasion.trees.scoring import sum_rows
@@ -30,7 +31,7 @@ class Grid:
     children: np.ndarray  # by node and side
 
     @classmethod
-    def of(cls, ensemble: TreeEnsemble, limits: Limits) -> Self:
+    def of(cls, ensemble: TreeEnsemble, limits: Limits, accepts: Acceptance) -> Self:
         splits = np.flatnonzero(ensemble.left >= 0)
         small = ensemble.input[splits].astype(np.min_scalar_type(len(ensemble.inputs)))  # which sorts by radix
         splits = splits[np.argsort(small, kind="stable")]
@@ -39,14 +40,14 @@ class Grid:
         by_subset = np.zeros(len(ensemble.left), dtype=bool)
         by_subset[list(ensemble.subsets)] = True
         cuts = {i: ensemble.threshold[nodes[~by_subset[nodes]]] for i, nodes in nodes_of.items()}
-        partition = Partition.of(ensemble, limits, cuts)
+        partition = Partition.of(ensemble, limits, accepts, cuts)
 
         views = [np.empty(0, dtype=np.int64)]
         view_feature: list[int] = []
         view, going_left = np.zeros((2, len(ensemble.left)), dtype=np.int64)
         for feature, (own, trace) in enumerate(zip(partition.inputs, partition.traces, strict=True)):
             for i in filter(nodes_of.__contains__, own):
-                nodes, codes = nodes_of[i], trace[ensemble.inputs[i]].astype(np.float64, copy=False)
+                nodes, codes = nodes_of[i], trace.numbers(ensemble.inputs[i])
                 orders, which, going_left[nodes] = _views(ensemble, nodes, by_subset[nodes], codes)
                 view[nodes] = which + len(view_feature)
                 views += [order + partition.start[feature] for order in orders]
