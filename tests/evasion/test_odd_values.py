@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
@@ -112,11 +113,11 @@ def test_an_imputers_marker_is_a_move(dtype, marker):
 
 
 def test_a_value_that_is_accepted_but_cannot_be_read_withholds_the_proof():
-    X = pd.DataFrame({"from": pd.Categorical(["ad", "mail"] * 20)})
-    model = models.lightgbm().fit(X.apply(lambda column: column.cat.codes), [1, 0] * 20)
-    model.booster_.pandas_categorical = None
-    with pytest.raises(feint.UnsupportedError, match="accepts '<unseen>' in column 'from'"):
-        feint.evade(model, X[:1], Threat(), attack="tree-exact")
+    model = fitted([LogisticRegression()], [1.0], [2.0])
+    threat, row = Threat(default=Feature(missing_cost=0.1)), np.array([[1.0]])
+    assert_exact(feint.evade(model, row, threat), 0.5, rel=1e-2)
+    with sklearn.config_context(assume_finite=True), pytest.raises(feint.UnsupportedError, match="accepts nan"):
+        feint.evade(model, row, threat, attack="linear-exact")
 
 
 def test_lightgbm_keeps_the_tiniest_values_of_a_sparse_row():

@@ -52,7 +52,7 @@ def cross_examine(job: Job, effort: Effort = BRIEF) -> None:
         if job.detector.gives_scores:
             few = dict(list(hints.items())[: effort.queried_rows])
             drive(examiner, lambda seat: Bargains(seat).undercut(effort.turns), True, few, ceilings=ceilings)
-    if len(wrong := rows[np.isfinite(examiner.upper[rows])]):
+    if len(wrong := rows[examiner.upper[rows] < ceilings[rows]]):
         job.withdraw_proofs(withdrawal_note(examiner.upper[wrong[0]], job.lower[wrong[0]]))
         job.adopt(examiner)
 

@@ -169,7 +169,7 @@ class LightGBM(LibraryModel):
         # A model that stores no categories reads the column's own codes.
         stored = self.booster.pandas_categorical
         for j, known in zip(by_value, stored or [table.levels[positions[j]] for j in by_value], strict=False):
-            inputs[j] = inputs[j].then(coded_by_value(known, np.nan if stored else np.inf))
+            inputs[j] = inputs[j].then(coded_by_value(known, np.nan if stored else len(known)))
         codes = np.unique(np.concatenate([[], *subsets.values()]))
         truncated = Recode(np.trunc, np.append(below(np.append(codes, codes + 1)), -1))
         for j in categorical - set(by_value):

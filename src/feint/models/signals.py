@@ -87,6 +87,7 @@ class Lookup:
     table: Mapping[Any, float]
     otherwise: float
     missing: float
+    is_complete: bool = False  # whether any other category is refused, or else taken for one of these
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "O":
@@ -227,6 +228,7 @@ def as_numbers(values: np.ndarray) -> np.ndarray:
     return pd.to_numeric(values, errors="coerce") if values.dtype.kind == "O" else values
 
 
-def coded_by_value(categories: Sequence[Any], unseen: float) -> Lookup:
+def coded_by_value(categories: Sequence[Any], unseen: float, is_complete: bool = False) -> Lookup:
     """Each category is its position in the list. None is missing, unless it is listed."""
-    return Lookup({None: np.nan} | {category: float(code) for code, category in enumerate(categories)}, unseen, np.nan)
+    codes = {category: float(code) for code, category in enumerate(categories)}
+    return Lookup({None: np.nan} | codes, unseen, np.nan, is_complete)

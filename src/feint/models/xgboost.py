@@ -20,7 +20,7 @@ from feint.models.floats import through_float32, under_float32
 from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees
 from feint.models.library import LibraryModel
 from feint.models.links import Largest, Link, Logistic, Margin
-from feint.models.signals import Signal, coded_by_value
+from feint.models.signals import UNDEFINED, Signal, coded_by_value
 
 _SOFTMAX = ("multi:softprob", "multi:softmax")
 _LOGISTIC = ("binary:logistic", "reg:logistic")
@@ -158,7 +158,8 @@ class XGBoost(LibraryModel):
                 # A model that stores no categories reads the column's own codes.
                 own = table.levels[positions[j]]
                 known = _categories(stored[j], own, table.names[positions[j]]) if stored else own
-                inputs[j] = inputs[j].then(coded_by_value(known, np.inf))
+                # XGBoost 3.2 takes some unknown names for the known one that follows them in the alphabet.
+                inputs[j] = inputs[j].then(coded_by_value(known, UNDEFINED if stored else len(own), bool(stored)))
         missing = np.array([np.nan if self.is_booster else self.model.missing], dtype=np.float32)
         if not np.isnan(missing[0]):
             marker = blanking(np.nextafter(under_float32(missing)[0], np.inf), through_float32(missing)[0])

@@ -9,7 +9,7 @@ from feint.core.limits import Limits
 from feint.core.table import is_blank
 from feint.evasion.exact.acceptance import Acceptance
 from feint.models.forms import Form, TreeEnsemble
-from feint.models.signals import Signal, Trace
+from feint.models.signals import Lookup, Signal, Trace
 
 UNSEEN = "<unseen>"
 """Stands for every category that the model has not met."""
@@ -28,7 +28,7 @@ def more_levels(
         known += _numbers_beside(form, limits, column, edges, levels, numeric) if is_open else []
     elif levels + known and all(isinstance(level, bool) for level in levels + known):
         known = [False, True]
-    elif is_open:
+    elif is_open and not any(isinstance(step, Lookup) and step.is_complete for s in signals for step in s.steps):
         guesses.append(max(levels + known, default=0) + 1 if numeric else UNSEEN)
     table = limits.table.with_levels({column: guesses})
     positions = np.array([table.levels[column].index(guess) for guess in guesses], dtype=np.float64)
