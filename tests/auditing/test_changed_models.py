@@ -11,6 +11,7 @@ from sklearn.ensemble import GradientBoostingClassifier, IsolationForest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer
@@ -154,6 +155,7 @@ def test_a_librarys_model_has_one_fingerprint_each_time_it_is_loaded(make):
 def test_any_code_of_the_users_leaves_a_fingerprint_incomplete(monkeypatch):
     plain = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(["win cash", "see you"], [1, 0])
     assert model_fingerprint(plain).is_complete
+    assert model_fingerprint(KNeighborsClassifier().fit(X, y)).is_complete
     patched = LogisticRegression()
     patched.predict = detector
     endpoint = feint.Endpoint("http://127.0.0.1:1/invocations")

@@ -62,8 +62,8 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
         elif isinstance(value, type):
             methods = [inspect.getattr_static(value, name, None) for name in _METHODS]
             self._note(value.__module__, *(_module_of(each) for each in methods if isinstance(each, FunctionType)))
-        elif inspect.isbuiltin(value):
-            self._note(value.__module__ or "builtins")
+        elif inspect.isroutine(value):  # compiled, or bound
+            self._note(getattr(value, "__module__", None) or "builtins")
         elif (served := sys.modules.get("feint.models.served.endpoint")) and isinstance(value, served.Endpoint):
             # Not its pace, and not a key in its URL. What answers there cannot be known.
             value, self.is_complete = (value.__name__, value.output, value.tensor, value.datatype), False
