@@ -266,7 +266,8 @@ class Job:
         """Which of the rows, changed to `numbers`, the model lets through, and which it refuses."""
         given = np.zeros((self.repeats or 1, len(rows)), dtype=np.int64)
         refused = np.array([self.ask(self.goal.classes_given, rows, numbers, answers) for answers in given])
-        return (self.goal.met(given, self.goal.leave[rows]) & ~refused).mean(axis=0) >= _PASSING, refused.all(axis=0)
+        passed = self.goal.met(given, self.goal.leave[rows]) & ~refused
+        return passed.mean(axis=0) >= _PASSING, refused.sum(axis=0) == len(given)
 
     def _reconcile(self, rows: np.ndarray) -> None:
         if self.withdrawal:

@@ -14,7 +14,7 @@ from feint.models.parts import parts_of
 
 def listed_categories(detector: Detector, table: Table) -> dict[int, list[Any]]:
     """By column of the table: the values that any encoder in the model lists. They are worth trying, and no more."""
-    positions, listed = detector.positions(table.source), defaultdict(list)
+    positions, listed = detector.positions(table.source), defaultdict[int, list[Any]](list)
     for j, known in detector.known_categories().items():
         listed[positions[j]] += known
     by_name = {str(name): j for j, name in enumerate(table.names)}

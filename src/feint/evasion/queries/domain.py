@@ -76,8 +76,8 @@ class _Prober:
 
     def known(self, column: int) -> np.ndarray:
         """The values of the attacked rows and the reference rows, and those that the model lists."""
-        held = [self.job.table.numbers[:, column], self.space.reference[:, column], self.space.listed.get(column, [])]
-        values = np.unique(np.concatenate(held))
+        held = np.append(self.job.table.numbers[:, column], self.space.reference[:, column])
+        values = np.union1d(held, self.space.listed.get(column, held))
         return values[np.isfinite(values)]
 
     def finite_sets(self, columns: np.ndarray) -> dict[int, np.ndarray]:
