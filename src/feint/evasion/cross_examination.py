@@ -65,6 +65,7 @@ def _sample(job: Job, count: int) -> np.ndarray:
     return rows[np.argsort(turns, kind="stable")[:count]]
 
 
+@np.errstate(invalid="ignore")
 def _directions(job: Job, row: int, others: np.ndarray) -> np.ndarray:
     """The row's own evasion, and the row with the changes that made others evade."""
     own, before, after = job.table.numbers[row], job.table.numbers[others], job.best[others]
