@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from support import models
+from xgboost import XGBClassifier
 
 import feint
 from feint.defenses.repeats import Sample, recurring
@@ -34,6 +35,17 @@ def test_a_flood_counts_as_often_as_it_occurs(times, rows):
     assert result.table["detected"].tolist() == [1, 1]
     assert result.table["proved"].tolist() == pytest.approx([100 / (100 + times)] * 2)
     assert any(f"{times:,} rows are copies of 1 " in note for note in result.notes)
+
+
+def test_detection_is_the_finished_models_where_its_threshold_falls_past_a_flood():
+    random = np.random.default_rng(0)
+    benign, varied = random.random((600, 2)), random.random((300, 2)) + np.array([2, 0])
+    X = np.vstack([benign, varied, np.repeat([[0.5, 3], [-2, 0.5], [0.5, -2]], 500, axis=0)])
+    y = np.repeat([0, 1], [600, 1800])
+    model = XGBClassifier(n_estimators=8, max_depth=3, n_jobs=1).fit(X, y)
+    result = feint.harden(model, X, y, feint.Threat(budget=0.1), "centred-cuts", fpr=0.01, n_jobs=1)
+    (chosen,) = result.table[result.table["chosen"]].itertuples()
+    assert chosen.proved <= chosen.detected <= result.model.predict(X[y == 1]).mean() + 0.03
 
 
 def test_no_more_is_proved_than_detected_whichever_rows_are_attacked():

@@ -21,7 +21,7 @@ from feint.defenses.operating_point import Scale, Served
 from feint.defenses.repeats import recurring
 from feint.defenses.result import HardeningResult
 from feint.defenses.scoring import aim_of, flagged
-from feint.defenses.serving import carried_over, differs_from_its_recipe
+from feint.defenses.serving import carried_over, differs_from_its_recipe, lowered_to
 from feint.models.media import refuse_other_media
 from feint.models.private_parts import refuse_private
 from feint.models.recipe import learner_of, retrained
@@ -113,13 +113,23 @@ def harden(
                 raise type(error)(f"{each.card.name} does not apply. {error}") from error
             not_run[each.card.name] = str(error)
 
-    chosen = best_of(entries, rate, max_loss, named=method is not None)
-    if chosen.maker is not None:
-        stage(f"Training {chosen.method} on all rows", 0)
-        task = replace(whole, model=retrained(model, X, labels, seed))
-        *_, last = islice(chosen.maker.candidates(task), chosen.position + 1)
-        model = last.model
-    served = _served(model, chosen, whole, folds, fpr)
+    finished: dict[int, Served] = {}
+    # Figures that the finished model does not bear out are lowered, and then another may be the best.
+    while True:
+        chosen = best_of(entries, rate, max_loss, named=method is not None)
+        if (place := next(i for i, each in enumerate(entries) if each is chosen)) in finished:
+            break
+        if chosen.maker is not None:
+            stage(f"Training {chosen.method} on all rows", 0)
+        finished[place] = served = _served(_on_all_rows(chosen, whole), chosen, whole, folds, fpr)
+        by_hand = served.threshold if served.model is whole.model else None
+        if chosen.trial.threshold is not None and (trial := lowered_to(served.model, by_hand, chosen.trial, folds)):
+            entries[place] = replace(chosen, trial=trial)
+            notes.append(
+                f"{chosen.name}: the folds' models flagged {chosen.trial.caught.mean():.1%} of the malicious rows, but "
+                f"the finished one flags {trial.caught.mean():.1%} at its threshold, so its figures were lowered."
+            )
+    served = finished[place]
     if isinstance(served.model, BaseEstimator) and served.model is not whole.model:
         # So that an audit can say that its refits are not hardened.
         served.model.hardened_by_ = chosen.method if chosen.maker else "moving its threshold"
@@ -168,6 +178,14 @@ def _judge_original(folds: list[Fold], threshold: float | None, fpr: float | Non
     if trial.scores and not trial.taught:
         threshold_at(folds[0].task.fpr, trial.scores[0], 1)  # says why it cannot flag so few
     return trial
+
+
+def _on_all_rows(chosen: Entry, whole: Task) -> Any:
+    if chosen.maker is None:
+        return whole.model
+    task = replace(whole, model=retrained(whole.model, whole.X, whole.y, whole.seed))
+    *_, last = islice(chosen.maker.candidates(task), chosen.position + 1)
+    return last.model
 
 
 def _served(model: Any, chosen: Entry, whole: Task, folds: list[Fold], fpr: float | None) -> Served:

@@ -1,12 +1,14 @@
 """The threshold for the model that is handed back, which is not one of those that the held-out rows judged."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from feint.core.thresholds import threshold_at
 from feint.defenses.judging import Fold, Trial, taught_rows
+from feint.defenses.scoring import flagged
 
 _DRIFT, _DIFFERENT = 0.25, 0.03
 
@@ -34,6 +36,19 @@ def carried_over(model: Any, trial: Trial, folds: list[Fold]) -> float:
     if (own >= threshold).sum() > (1 + _DRIFT) * fpr * len(own) + 1:
         return threshold_at(fpr, own, math.inf)
     return threshold
+
+
+def lowered_to(model: Any, threshold: float | None, trial: Trial, folds: list[Fold]) -> Trial | None:
+    """The trial without the rows that this model lets through, if it flags clearly fewer than the trial says.
+
+    Where many rows share a score, a threshold can fall on one side of them in the folds, and on the other here.
+    """
+    caught = np.concatenate([flagged(model, fold.malicious, fold.task.goal, threshold) for fold in folds])
+    if caught.mean() >= trial.caught.mean() - _DIFFERENT:
+        return None
+    still = caught[trial.sample.attacked]
+    proved = None if trial.proved is None else trial.proved & still
+    return replace(trial, caught=caught, unbeaten=trial.unbeaten & still, proved=proved)
 
 
 def differs_from_its_recipe(model: Any, original: Trial, folds: list[Fold]) -> bool:
