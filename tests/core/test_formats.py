@@ -112,6 +112,18 @@ def test_a_stray_quote_in_a_csv_is_refused_with_its_line(tmp_path, subjects, ord
         saved(tmp_path, "d.csv", unquoted(subjects, ",", order))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'subject,size,links,kind\n"Re,1.5,2,worm\n5",3,4,ham\na,5,6,ham\nb,7,8,spam\n',
+        'subject,kind\n"Re,worm\na,ham\nb,spam\n5",ham\nc,spam\n',
+    ],
+)
+def test_a_stray_quote_is_found_on_a_row_whose_label_no_other_has(tmp_path, text):
+    with pytest.raises(DataError, match="Line 2 has a stray quote"):
+        saved(tmp_path, "d.csv", text)
+
+
 @pytest.mark.parametrize("separator", ",\t")
 @pytest.mark.parametrize("order", [["text", "kind"], ["kind", "text"]])
 def test_quoted_values_may_span_lines(tmp_path, separator, order):
