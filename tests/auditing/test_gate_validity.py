@@ -31,6 +31,7 @@ def flaws(*arguments, **settings):
     [
         ("", "states no moves"),
         ("# to do\n[features]\n", "states no moves"),
+        ("[features.links]\n# cost = 2\n", "states no moves"),
         ('[default]\nmove = "fixed"', "change nothing"),
     ],
 )
@@ -111,6 +112,12 @@ def test_data_that_repeats_itself_is_told_from_reused_rows(seed):
     assert not taken_from_training(random.integers(12, size=500), random.integers(12, size=900))
     for reused in (training, training[:200], np.r_[fresh, training[:400]], np.repeat(np.r_[fresh, training[:400]], 3)):
         assert taken_from_training(random.permutation(reused), training)
+
+
+def test_oversampling_the_training_rows_hides_no_reuse():
+    training = np.r_[np.arange(1000), np.random.default_rng(0).integers(1000, size=3000)]
+    assert taken_from_training(np.arange(600, 1200), training)
+    assert not taken_from_training(np.arange(990, 1590), training)
 
 
 def test_swapped_labels_are_named(mail):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import binom
 
 _LEAST_SHARE = 0.05  # of the rows; fewer change no rate by more than a twentieth of itself
+_MOST_SHARE = 0.5  # of audited rows that repeat nothing, whatever the training rows repeat
 _ALLOWANCE = 2  # times the matches that are expected, since two samples are seldom drawn quite alike
 _CHANCE = 0.01
 _FEWEST_UNEXPLAINED = 5  # shared rows, where neither sample repeats any
@@ -28,6 +29,9 @@ def taken_from_training(audited: np.ndarray, training: np.ndarray) -> bool:
         return False
     if in_audited.max() == in_training.max() == 1:
         return bool(shared.sum() >= _FEWEST_UNEXPLAINED)
+    # Oversampling gives the training rows repeats that the data lack, and then only the audited rows can tell.
+    if backwards and in_audited.max() == 1 and share >= _MOST_SHARE:
+        return True
     # Training rows without any repeat may have had theirs removed, and then only the audited rows can tell.
     return (forwards and (backwards or in_training.max() > 1)) or _lacks_new_rows(in_training, in_audited)
 

@@ -54,9 +54,8 @@ def flaws_of(
 
 def threat_file_flaws(path: Path) -> list[Flaw]:
     """Of a file that `Threat.from_file` has accepted."""
-    stated = {
-        key for key, value in tomllib.loads(path.read_text(encoding="utf-8-sig")).items() if value not in ({}, [])
-    }
+    settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    stated = {key for key, value in settings.items() if _states_anything(value)}
     if stated - {"access", "poisoner"}:
         return []
     why = (
@@ -64,6 +63,10 @@ def threat_file_flaws(path: Path) -> list[Flaw]:
         "to cost 1. Describe your attacker there; `feint init` prints a start."
     )
     return [Flaw(why=why, sections=["evasion"] if "poisoner" in stated else ["evasion", "poisoning"])]
+
+
+def _states_anything(value: Any) -> bool:
+    return any(map(_states_anything, value.values())) if isinstance(value, dict) else value != []
 
 
 def _words_can_change(threat: Threat) -> bool:
