@@ -75,6 +75,14 @@ def test_small_groups_are_not_the_worst_by_luck():
     assert (worst.value, worst.subgroup.name) == (1, 7)
 
 
+def test_a_class_that_leaks_wholly_counts_with_few_non_members():
+    members, others = np.random.default_rng(0).normal(size=(2, 1000))
+    members[:50] += 10
+    rare = Subgroup("class", "fraud", Roc(members[:50], others[:11]))
+    worst = worst_of(Roc(members, others), [rare], (0.01,), 0.01)
+    assert (worst.value, worst.subgroup.name) == (1, "fraud")
+
+
 def test_a_gate_on_membership_does_not_pass_on_the_average(tmp_path, monkeypatch, feint_command):
     _, train, test = memorized(3600)
     monkeypatch.chdir(tmp_path)

@@ -11,7 +11,7 @@ from feint.core.metrics import share_interval
 from feint.privacy.membership.roc import Roc
 
 CHANCE = 0.005
-_FEWEST, _ENOUGH = 20, 100  # rows on each side
+_FEWEST, _ENOUGH = 10, 100  # rows on each side
 
 
 class Subgroup(NamedTuple):
