@@ -132,6 +132,11 @@ def test_quoted_values_may_span_lines(tmp_path, separator, order):
     assert saved(tmp_path, "d.csv", table.to_csv(index=False, sep=separator)).X["text"].tolist() == texts
 
 
+def test_a_quoted_value_in_a_tsv_may_hold_tabs_on_every_line(tmp_path):
+    table = pd.DataFrame({"text": ["a", "To:\tyou\nFrom:\tme", "b", "c"], "kind": TABLE["kind"]})
+    assert saved(tmp_path, "d.tsv", table.to_csv(index=False, sep="\t")).X["text"].tolist() == table["text"].tolist()
+
+
 def test_a_file_without_a_header(tmp_path):
     TABLE.to_csv(tmp_path / "d.csv", index=False, header=False)
     TABLE.to_excel(tmp_path / "d.xlsx", index=False, header=False)

@@ -23,7 +23,8 @@ def stray_quote(lines: Iterable[str], separator: str, width: int, label: int | N
         if label is not None and label < len(row):
             labels.add(row[label])
         if len(written) > 1 and min(written[0].count(separator), written[-1].count(separator)) >= width - 1:
-            if separator == "\t" or _repeats_its_numbers(written, row, separator):
+            is_regular = all(line.count(separator) == width - 1 for line in written if line.strip())
+            if (separator == "\t" and (is_regular or label is None)) or _repeats_its_numbers(written, row, separator):
                 return start
             if label is not None:
                 doubtful.append((start, [_label_of(line, separator, width, label) for line in written]))
