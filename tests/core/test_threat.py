@@ -80,6 +80,7 @@ def test_rules_and_valid():
         (lambda: Threat(norm="L1"), "Did you mean 'l1'"),
         (lambda: Threat(budget=-1), "budget is negative"),
         (lambda: Threat(rules=["a * b <= 1"]), "not a linear comparison"),
+        (lambda: Threat(rules=["-" * 20_000 + "a <= 1"]), "nests too deeply"),
         (lambda: Threat(rules=["__import__('os').getcwd() <= 1"]), "not a linear comparison"),
         (lambda: Threat(features={"agee": Feature()}).features_of(["age"]), "Did you mean 'age'"),
         (lambda: Threat(features={"a*": Feature(), "*e": Feature()}).features_of(["age"]), "both match"),

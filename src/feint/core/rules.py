@@ -35,7 +35,9 @@ def parse_rule(rule: str) -> list[Inequality]:
                     for sign in _SIGNS[type(operator)]
                 ]
         raise ValueError(rule)
-    except (SyntaxError, ValueError, ArithmeticError, RecursionError):
+    except (RecursionError, MemoryError):  # the second is how Python's parser reports its own depth
+        raise ThreatError(f"The rule that starts {rule[:40]!r} nests too deeply. Write it more simply.") from None
+    except (SyntaxError, ValueError, ArithmeticError):
         raise ThreatError(
             f"The rule {rule!r} is not a linear comparison. Compare sums of numbers times columns with "
             "<=, >= or ==, and put `unusual names` in backticks."
