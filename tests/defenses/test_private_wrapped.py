@@ -74,6 +74,8 @@ VERBS = {
     "poison": lambda model: feint.poison(model, X, y, X, y, "random-flips", n_jobs=1),
     "sanitize": lambda model: feint.sanitize(model, X, y, n_jobs=1),
     "play": lambda model: feint.play([model], [feint.games.Causative("random-flips")], X, y, THREAT, n_jobs=1),
+    "play_rounds": lambda model: feint.play_rounds(model, X, y, THREAT, evasion=None, rounds=2),
+    "extract": lambda model: feint.extract(trained(model), X, queries=50),
     "try_sanitizers": lambda model: feint.try_sanitizers(model, X, y, X, y, "random-flips", n_jobs=1),
     "audit": lambda model: feint.audit(trained(model), X + 1e-3, y, THREAT, train=(X, y), effort="quick", n_jobs=1),
     "size_table": lambda model: defenses.size_table(model, X, y, X, y, key=KEY, sizes=[0.5], repeats=1),
