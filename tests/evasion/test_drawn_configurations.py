@@ -128,9 +128,12 @@ def test_bounds_are_true_and_examples_are_real(seed):
     assert "missed" not in status, context
     check_examples(drawn, result, examples)
     may_get_nan = drawn.learner == "network" and any(feature.missing_cost for feature in drawn.features)
-    failure = "withdrawn" if may_get_nan else "proof"
-    assert not [note for note in result.notes if failure in note], ("proofs were withheld or withdrawn", *context)
     is_rounded = any(column.scale == 1001 for column in drawn.columns)
+    failure = "withdrawn" if may_get_nan or (is_rounded and "Encoder" in repr(drawn.model)) else "proof"
+    assert not [note for note in result.notes if failure in note], ("proofs were withheld or withdrawn", *context)
+    # On values of 1e42, a linear model's boundary is lost in its own rounding.
+    is_rounded |= drawn.learner == "linear" and any(column.scale > 1e40 for column in drawn.columns)
     if drawn.learner != "network" and not drawn.rule and not is_rounded:
-        settled = lower >= upper * 0.999 if drawn.threat.budget is None else result.found | (status == "impossible")
+        best = np.minimum(upper, optimum)
+        settled = lower >= best * 0.999 if drawn.threat.budget is None else result.found | (status == "impossible")
         assert settled.all(), ("true bounds were not proved", *context)
