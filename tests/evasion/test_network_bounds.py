@@ -165,3 +165,13 @@ def test_rounding_in_the_network_is_allowed_for():
     for method in [*METHODS, "milp"]:
         assert feint.evade(module, np.ones((1, 1), "f4"), threat, attack=method).table["status"][0] != "impossible"
     assert feint.evade(module, np.ones((1, 1), "f4"), threat.replace(budget=1000)).table["status"][0] == "impossible"
+
+
+def test_a_network_behind_two_curves_keeps_its_bounds_without_the_program():
+    X = np.random.default_rng(0).uniform(1, 9, (80, 2))
+    curves = FunctionTransformer(np.sqrt), FunctionTransformer(np.log1p)
+    model = make_pipeline(*curves, MLPClassifier((4,), solver="lbfgs", random_state=0)).fit(X, X[:, 0] > 4)
+
+    result = feint.evade(model, np.array([[8.0, 5.0]]), Threat(default=Feature(min=1, max=9)), n_jobs=1)
+
+    assert 0 < result.table["lower"].item() <= result.table["upper"].item() == pytest.approx(4, abs=0.3)

@@ -11,12 +11,15 @@ from feint.core.limits import Limits
 from feint.core.table import Table
 from feint.core.threat import Threat
 from feint.core.thresholds import threshold_at
+from feint.evasion.column_kinds import with_known_categories
 from feint.evasion.goal import Goal
 from feint.models.classes import Classes, reconcile
 from feint.models.detector import Detector
 from feint.models.media import medium_of
 from feint.models.recognise import meet
 from feint.models.text import COLUMN, cutoffs, message_bytes, text_detector, text_frame
+
+_ENOUGH_ROWS = 20_000  # to show what kind of rows they are
 
 
 def met(model: Any, X: Any, side_columns: list[Any]) -> tuple[Detector, Any, bool]:
@@ -57,8 +60,12 @@ def model_inputs(detector: Detector, source: Any, is_text: bool) -> Any:
     return text_frame([message_bytes(each) for each in source[COLUMN]]) if is_text else detector.inputs(source)
 
 
-def malicious_limits(source: Any, classes: Classes, threat: Threat) -> Limits:
-    return Limits.of(threat, Table.of(take_rows(source, _some_malicious(classes))))
+def malicious_limits(detector: Detector, source: Any, classes: Classes, threat: Threat) -> Limits:
+    table = Table.of(take_rows(source, _some_malicious(classes)))
+    if table.empty_columns:
+        benign = Table.of(take_rows(source, np.flatnonzero(~classes.malicious)[:_ENOUGH_ROWS]))
+        table = with_known_categories(table, threat, detector, [benign])
+    return Limits.of(threat, table)
 
 
 def settings_by_column(detector: Detector, source: Any, limits: Limits) -> dict[str, dict[str, Any]]:
@@ -66,5 +73,4 @@ def settings_by_column(detector: Detector, source: Any, limits: Limits) -> dict[
 
 
 def _some_malicious(classes: Classes) -> np.ndarray:
-    """Enough to show what kind of rows they are."""
-    return np.flatnonzero(classes.malicious)[:20_000]
+    return np.flatnonzero(classes.malicious)[:_ENOUGH_ROWS]

@@ -135,7 +135,7 @@ def audit(
         threat = Threat() if is_text else Threat.infer(X)
     threat = checked_threat(threat) if budget is None else checked_threat(threat).replace(budget=budget)
     goal, suspicion = operating_goal(detector, source, classes, threshold, fpr)
-    moves = None if is_text else malicious_limits(source, classes, threat)
+    moves = None if is_text else malicious_limits(detector, source, classes, threat)
     copies = copy_numbers(model_inputs(detector, source, is_text))
     stage: Stages = progress or (lambda name, rows: lambda done: None)
     subject = Subject(

@@ -70,8 +70,9 @@ class _Searcher:
         first = self.job
         settings = {name: getattr(first, name) for name in ("train", "queries", "seconds", "sequential", "repeats")}
         goal = first.goal.take(np.zeros(source.shape[0], dtype=np.int64))
+        settings["reference"] = None if first.reference is None else first.reference.source
         job = prepare(goal, source, first.threat, seed=first.seed, n_jobs=first.n_jobs, **settings)
-        job.reference, job.effort, job.notes = first.reference, first.effort, []
+        job.effort, job.notes = first.effort, []
         return job
 
     def _settle(self, job: Job, undecided: np.ndarray) -> None:

@@ -97,7 +97,8 @@ def _from_polars(column: Any) -> Any:
     if column.dtype == polars.String:
         return pd.Series(column.to_numpy(), dtype=object)  # pandas's own dtype for text would turn None into NaN
     if column.null_count() and (column.dtype.is_integer() or column.dtype == polars.Boolean):
-        return pd.array(column.to_list())
+        blank = "Int64" if column.dtype.is_integer() else "boolean"  # nulls alone do not show their type
+        return pd.array(column.to_list(), blank if column.null_count() == len(column) else None)
     return column.to_numpy()
 
 

@@ -366,6 +366,17 @@ class Limits:
         return ~(now > np.fmax(was, 0) + noise + ROUNDING * change).any(axis=1)
 
 
+def empty_text_columns(table: Table, threat: "Threat", others: Sequence[Table]) -> list[int]:
+    """The columns that have only blanks, and for which the threat lists text or other rows hold some."""
+    features = threat.features_of(table.names) if (empty := table.empty_columns) else []
+    return [
+        j
+        for j in empty
+        if any(isinstance(value, str) for value in features[j].values or ())
+        or any(other.holds_text(table.names[j]) for other in others)
+    ]
+
+
 def _storable(dtype: np.dtype) -> tuple[float, float]:
     """The range of an integer dtype, where it is near enough to matter."""
     if dtype.kind not in "iu":

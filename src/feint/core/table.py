@@ -1,7 +1,7 @@
 """The user's rows as one matrix of numbers, and the way back to their container and dtypes."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -50,13 +50,13 @@ class Table:
         return cls(source, tuple(range(width)), (source.dtype,) * width, {}, numbers, export=export, row_shape=shape)
 
     @classmethod
-    def _of_frame(cls, frame: pd.DataFrame, source: Any) -> Self:
+    def _of_frame(cls, frame: pd.DataFrame, source: Any, categories: Collection[int] = ()) -> Self:
         if frame.columns.has_duplicates:
             repeated = listing(frame.columns[frame.columns.duplicated()])
             raise DataError(f"Column names must be unique, but these repeat: {repeated}. Rename them.")
         if any(dtype == np.dtype(object) for dtype in frame.dtypes):
             frame = frame.infer_objects()
-        dtypes = tuple(_storage(dtype) for dtype in frame.dtypes)
+        dtypes = tuple(_storage(object if j in categories else dtype) for j, dtype in enumerate(frame.dtypes))
         numeric = [j for j, dtype in enumerate(dtypes) if dtype.kind != "O"]
         numbers = np.empty(frame.shape)
         numbers[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
@@ -97,6 +97,33 @@ class Table:
     def index(self) -> pd.Index:
         return self.source.index if self.is_frame else pd.RangeIndex(len(self))
 
+    @property
+    def empty_columns(self) -> list[int]:
+        """Those that are read as numbers, but have only blanks and so may as well be of text."""
+        blank = np.flatnonzero(np.isnan(self.numbers[:1]).any(axis=0)) if not self.is_sparse else ()
+        return [int(j) for j in blank if j not in self.levels and np.isnan(self.numbers[:, j]).all()]
+
+    @property
+    def numbers_with_none(self) -> list[int]:
+        """The columns of numbers whose blanks can reach a model as None: Python objects, and polars's booleans."""
+        if not self.is_frame and self.source.dtype.kind != "O":
+            return []
+        stored = self._stored if self.is_frame else [self.source.dtype] * len(self.names)
+        return [
+            j
+            for j, dtype in enumerate(self.dtypes)
+            if dtype.kind != "O"
+            and (stored[j] == np.dtype(object) or (dtype.kind == "b" and stands_for_polars(self.source)))
+        ]
+
+    def with_categories(self, columns: Collection[int]) -> Self:
+        """The same rows, with some columns of blanks or booleans as columns of categories."""
+        if not columns:
+            return self
+        source = self.source.astype({self.names[j]: object for j in columns} if self.is_frame else object)
+        table = self._of_frame(pd.DataFrame(source), source, {*columns, *self.levels})
+        return replace(table, export=self.export, row_shape=self.row_shape).with_levels(self.levels)
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, source=take_rows(self.source, rows), numbers=self.numbers[rows])
 
@@ -124,6 +151,9 @@ class Table:
                 raise DataError(f"Column {self.names[j]!r} holds numbers in X but text in the other rows.")
             numbers[:, j] = values
         return table, numbers
+
+    def holds_text(self, name: Any) -> bool:
+        return name in self.names and any(isinstance(v, str) for v in self.levels.get(self.names.index(name), ()))
 
     def values(self, column: int, numbers: np.ndarray) -> np.ndarray:
         """What these numbers stand for in one column."""

@@ -15,7 +15,7 @@ from feint.core.containers import plain_container, row_shape
 from feint.core.errors import DataError, ThreatError, first_line, suggestion
 from feint.core.feature import Feature
 from feint.core.inference import infer_features
-from feint.core.limits import Limits
+from feint.core.limits import Limits, empty_text_columns
 from feint.core.poisoner import Poisoner
 from feint.core.rules import parse_rule
 from feint.core.table import Table
@@ -180,7 +180,8 @@ class Threat:
         return verdicts
 
     def _compare(self, X: Any, X2: Any) -> tuple[Limits, np.ndarray]:
-        before, after = Table.of(X).align(Table.of(X2))
+        before, changed = Table.of(X), Table.of(X2)
+        before, after = before.with_categories(empty_text_columns(before, self, [changed])).align(changed)
         if len(before) != len(after):
             raise DataError(
                 f"X has {len(before)} rows and X2 has {len(after)}. Give one changed row for each row, "

@@ -15,6 +15,7 @@ from feint.core.threat import Threat, checked_threat
 from feint.core.validation import check_pair, number, whole_number, worker_count
 from feint.core.workers import Progress
 from feint.evasion.bounds import statuses
+from feint.evasion.column_kinds import with_known_categories
 from feint.evasion.goal import Goal
 from feint.evasion.job import REPEATS, Job
 from feint.evasion.listed_values import check_listed_values
@@ -183,10 +184,13 @@ def prepare(
     detector.reseed(whole_number("seed", seed, least=0))
     repeats = REPEATS if repeats is None and (sequential or detector.wavers) else repeats
     table = replace(Table.of(source), export=detector.export, row_shape=detector.row_shape)
+    benign = None if reference is None else Table.of(reference)
+    others = [benign, train and Table.of(train[0])] if table.empty_columns else []
+    table = with_known_categories(table, threat, detector, [*filter(None, others)])
     job = Job(
         goal=goal,
         limits=Limits.of(threat, table),
-        reference=None if reference is None else Table.of(reference),
+        reference=benign,
         train=train,
         queries=None if queries is None else whole_number("queries", queries, least=0),
         seconds=None if seconds is None else number("seconds", seconds, above=0, error=FeintError),

@@ -52,7 +52,7 @@ def _numbers_beside(
     form: Form, limits: Limits, column: int, edges: np.ndarray, levels: list[Any], numeric: bool
 ) -> list[Any]:
     """For categories that are read as numbers: one on either side of each edge."""
-    if not (isinstance(form, TreeEnsemble) and numeric):
+    if not (isinstance(form, TreeEnsemble) and numeric and levels):
         raise UnsupportedError(
             f"The model reads the categories of column {limits.table.names[column]!r} as numbers, so there is no "
             "end of them to try. For a proof, list its values in the threat, or make the column numeric."

@@ -10,12 +10,13 @@ import numpy as np
 
 from feint.core.errors import UnsupportedError
 from feint.core.limits import Limits
+from feint.core.table import differs
 from feint.evasion.exact.acceptance import Acceptance
 from feint.evasion.exact.cells import Cells
 from feint.evasion.exact.levels import more_levels
 from feint.models.floats import FLOAT64_MAX, point_edges
 from feint.models.forms import Form, TreeEnsemble
-from feint.models.signals import NO_EDGES, Signal, Trace, pull_edges
+from feint.models.signals import NO_EDGES, Fill, Signal, Trace, pull_edges
 
 _FURTHEST = 1e100
 
@@ -67,6 +68,7 @@ class Partition:
         ends, traces, oddities = [np.empty((2, 0))], [], [np.empty((2, 0), dtype=bool)]
         for j, own, at in zip(columns, signals, edges, strict=True):
             _check_names(limits, j, own)
+            _check_none(limits, j, own)
             ends.append(_cut_column(limits, j, np.append(at, (more or {}).get(j, NO_EDGES)), blanks[j]))
             traces.append(Trace(limits.table.values(j, np.clip(0, *ends[-1]))))
             oddities.append(np.array(_oddities(form, traces[-1], own)))
@@ -222,12 +224,35 @@ def _cut_column(limits: Limits, column: int, edges: np.ndarray, blanks: bool) ->
 
 
 def _check_names(limits: Limits, column: int, signals: list[Signal]) -> None:
-    if limits.long_integers[column]:
-        named = (value for signal in signals for value in signal.named_values)
-        if rounded := [value for value in named if isinstance(value, int | float) and abs(value) >= 2**53]:
+    if column in limits.table.levels:
+        return
+    named = [value for signal in signals for value in signal.named_values]
+    words = [value for value in named if isinstance(value, str)]
+    rounded = [value for value in named if isinstance(value, int | float) and abs(value) >= 2**53]
+    may_change = limits.rises[column] or limits.falls[column] or np.isfinite(limits.fill_cost[column])
+    if words and may_change:
+        raise UnsupportedError(
+            f"The model looks for text such as {words[0]!r} in column {limits.table.names[column]!r}, where the "
+            "rows have none. For a proof, give the column the type that it had in training."
+        )
+    if rounded and limits.long_integers[column]:
+        raise UnsupportedError(
+            f"The model looks for the value {rounded[0]} in column {limits.table.names[column]!r}, which float64 "
+            "cannot tell from its neighbours. For a proof, make the column a pandas category, or use floats."
+        )
+
+
+def _check_none(limits: Limits, column: int, signals: list[Signal]) -> None:
+    """A column of numbers has one cell for missing values, which stands for NaN."""
+    if np.isinf(limits.missing_cost[column]) or column not in limits.table.numbers_with_none:
+        return
+    trace = Trace(np.array([None, np.nan], dtype=object))
+    for signal in signals:
+        is_marked = any(isinstance(step, Fill) and step.marker is None for step in signal.steps)
+        if is_marked or (signal.categories and differs(*trace.numbers(signal))):
             raise UnsupportedError(
-                f"The model looks for the value {rounded[0]} in column {limits.table.names[column]!r}, which float64 "
-                "cannot tell from its neighbours. For a proof, make the column a pandas category, or use floats."
+                f"The model tells None from NaN in column {limits.table.names[column]!r}, which holds numbers. For a "
+                "proof, give the column a numeric dtype, or make it a pandas category."
             )
 
 

@@ -56,6 +56,10 @@ class Layered:
             return "It needs a network of ReLUs, and this has a sigmoid or a tanh."
         if max(sum(sizes), len(self.network.inputs)) > _MOST_IN_A_PROGRAM:
             return f"It takes a network of at most {_MOST_IN_A_PROGRAM:,} neurons and inputs. Use branch-and-bound."
+        try:
+            self.terms  # noqa: B018
+        except UnsupportedError as error:
+            return str(error)
         return None
 
     @cached_property
