@@ -147,7 +147,7 @@ class Limits:
             moved = np.where(self.switches[columns], self.weight[columns], np.inf)
             with np.errstate(invalid="ignore", over="ignore"):
                 sized = np.fmax(np.abs(new - self.fill_origin[columns]) * self.weight[columns] / self.unit[columns], 0)
-            prices = [0.0, self.missing_cost[columns], self.fill_cost[columns] + sized]
+            prices = [np.zeros(len(columns)), self.missing_cost[columns], self.fill_cost[columns] + sized]
             costs[odd] = np.select([~differs(old, new), np.isnan(new), np.isnan(old)], prices, moved)
         return costs
 

@@ -42,8 +42,8 @@ def _other_blank(limits: Limits, column: int, signals: list[Signal], accepts: Ac
     if column not in table.either_blank or np.isinf(limits.missing_cost[column]) or limits.second_blank[column] >= 0:
         return []
     trace = Trace(np.array([None, np.nan], dtype=object))
-    inputs = np.array([trace.numbers(signal) for signal in signals]).reshape(-1, 2)
-    if np.array_equal(*inputs.T, equal_nan=True) and accepts(table, np.array([column]), np.full(1, np.nan))[0]:
+    none, nan = np.array([trace.numbers(signal) for signal in signals]).reshape(-1, 2).T
+    if np.array_equal(none, nan, equal_nan=True) and accepts(table, np.array([column]), np.full(1, np.nan))[0]:
         return []
     return [np.nan if column in table.nones else None]
 
