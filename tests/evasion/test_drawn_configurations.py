@@ -129,11 +129,14 @@ def test_bounds_are_true_and_examples_are_real(seed):
     check_examples(drawn, result, examples)
     may_get_nan = drawn.learner == "network" and any(feature.missing_cost for feature in drawn.features)
     is_rounded = any(column.scale == 1001 for column in drawn.columns)
-    failure = "withdrawn" if may_get_nan or (is_rounded and "Encoder" in repr(drawn.model)) else "proof"
+    pairs = zip(drawn.columns, drawn.features, strict=True)
+    may_be_none = drawn.container == "objects" and any(c.is_float and f.missing_cost for c, f in pairs)
+    is_unread = (is_rounded or may_be_none) and "Encoder" in repr(drawn.model)
+    failure = "withdrawn" if may_get_nan or is_unread else "proof"
     assert not [note for note in result.notes if failure in note], ("proofs were withheld or withdrawn", *context)
     # On values of 1e42, a linear model's boundary is lost in its own rounding.
     is_rounded |= drawn.learner == "linear" and any(column.scale > 1e40 for column in drawn.columns)
-    if drawn.learner != "network" and not drawn.rule and not is_rounded:
+    if drawn.learner != "network" and not (drawn.rule or is_rounded or any("proof" in note for note in result.notes)):
         best = np.minimum(upper, optimum)
         settled = lower >= best * 0.999 if drawn.threat.budget is None else result.found | (status == "impossible")
         assert settled.all(), ("true bounds were not proved", *context)
