@@ -117,3 +117,16 @@ def test_a_number_that_can_be_erased_with_none_is_not_proved_safe():
     result = feint.evade(flags_all_but_none(table, [22, 80]), table([22]), threat, queries=50, n_jobs=1)
 
     assert result.table["lower"].item() <= 0.5
+
+
+@pytest.mark.parametrize(("passing", "other"), [(np.nan, None), (None, np.nan)], ids=["NaN", "None"])
+@pytest.mark.parametrize("container", [lambda rows: rows, lambda rows: rows.to_numpy()], ids=["frame", "array"])
+def test_an_audits_examples_keep_the_kind_of_blank_that_evades(passing, other, container, tmp_path):
+    X, y = container(pd.DataFrame({"referrer": ["ads", other, passing] * 10}, dtype=object)), [1, 1, 0] * 10
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, y)
+
+    result = feint.audit(model, X, y, Threat(default=Feature(missing_cost=1)), effort="quick", n_jobs=1)
+    result.save(tmp_path)
+
+    for examples in (result.examples, feint.load(tmp_path).examples):
+        assert model.predict(container(examples)).tolist() == [0] * 10

@@ -19,6 +19,13 @@ def spread_evenly(pool: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return pool[np.argsort(costs, kind="stable")[places[: len(pool)]]]
 
 
+def _nans(column: pd.Series) -> list[int] | None:
+    """JSON has one missing value, but an encoder tells NaN from None."""
+    if column.dtype != np.dtype(object):
+        return None
+    return [i for i in np.flatnonzero(column.isna()).tolist() if isinstance(column.iloc[i], float | np.floating)]
+
+
 class Evidence:
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -49,7 +56,8 @@ class Evidence:
     def examples(self, positions: np.ndarray) -> Examples:
         """`positions` says where the job's rows are in the input."""
         rows = self.job.table.rebuild(self.found, self.after)
-        frame = pd.DataFrame(rows.toarray() if self.job.table.is_sparse else rows)
+        rows = rows.toarray() if self.job.table.is_sparse else rows
+        frame = rows if self.job.table.is_frame else pd.DataFrame(rows, dtype=rows.dtype)
         columns = [
             Column(
                 name=name if isinstance(name, int) else str(name),
@@ -58,6 +66,7 @@ class Evidence:
                 values=column.to_numpy(dtype=object, na_value=None, copy=True).tolist()
                 if column.hasnans
                 else column.tolist(),
+                nans=_nans(column),
             )
             for name, column in frame.items()
         ]

@@ -168,4 +168,6 @@ def _restore(column: Column) -> pd.Series:
         return pd.Series(pd.Categorical(column.values, column.categories))
     if column.dtype.lower().startswith("float"):
         return pd.Series(np.array(column.values, dtype=np.float64)).astype(column.dtype)
-    return pd.Series(column.values, dtype=object).astype(column.dtype)
+    restored = pd.Series(column.values, dtype=object)
+    restored.iloc[column.nans or []] = np.nan
+    return restored.astype(column.dtype)

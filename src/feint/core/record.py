@@ -48,6 +48,7 @@ class Column(_Part):
     dtype: str
     categories: list[Any] | None = None
     values: list[Any]  # None where missing
+    nans: list[int] | None = None  # among Python objects: the missing values that are NaN, and not None
 
 
 class Change(_Part):
