@@ -113,10 +113,10 @@ def test_a_file_without_a_header_is_audited(feint_command):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda hour: np.nan * hour, "no values at all: 'hour' (see row 0 of 'hour')"),
-        (lambda hour: hour.mask(hour.index == 7, np.inf), "infinity: 'hour' (see row 7 of 'hour')"),
-        (lambda hour: hour.mask(hour.index == 8), "blanks: 'hour' (see row 8 of 'hour')"),
-        (lambda hour: hour.map("{} h".format), "units beside numbers: 'hour' (see row 0 of 'hour')"),
+        (lambda hour: np.nan * hour, "no values at all: 'hour' (see row 0, column 'hour')"),
+        (lambda hour: hour.mask(hour.index == 7, np.inf), "infinity: 'hour' (see row 7, column 'hour')"),
+        (lambda hour: hour.mask(hour.index == 8), "blanks: 'hour' (see row 8, column 'hour')"),
+        (lambda hour: hour.map("{} h".format), "units beside numbers: 'hour' (see row 0, column 'hour')"),
     ],
 )
 def test_the_cell_that_a_model_rejects_is_named(feint_command, change, message):
@@ -131,7 +131,7 @@ def test_the_cell_that_a_model_rejects_is_named(feint_command, change, message):
 @pytest.mark.parametrize("container", [np.array, sparse.csr_matrix])
 def test_an_arrays_cell_is_named_too(container):
     model = LogisticRegression().fit(np.eye(2), [0, 1])
-    with pytest.raises(feint.ModelError, match=r"infinity: 0 \(see row 1 of 0\)"):
+    with pytest.raises(feint.ModelError, match=r"infinity: 0 \(see row 1, column 0\)"):
         as_detector(model).scores(container([[0, 1], [np.inf, 0]]))
 
 

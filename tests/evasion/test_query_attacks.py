@@ -198,7 +198,7 @@ def test_a_sponge_spends_its_budget_where_the_work_is():
     assert (result.table["queries"] <= 1000).all()
 
 
-@pytest.mark.parametrize("scale", [1e-3, 1, 1e7])
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e7])
 def test_zoo_widens_its_differences_until_it_meets_a_split(scale):
     stump = DecisionTreeClassifier().fit([[4 * scale], [6 * scale]], [1, 0])
     result = feint.evade(stump, np.array([[4 * scale]]), Threat(access="scores"), attack="zoo", queries=600)

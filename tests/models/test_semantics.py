@@ -205,7 +205,7 @@ def test_a_model_that_departs_from_its_trees_gets_no_proof():
             "lacks: 'size'.*'sise'",
         ),
         (DecisionTreeClassifier().fit(X, np.array(["attack", "normal"])[y]), X, "will not guess"),
-        (models.gradient_boosting().fit(X, y), X * np.nan, "Columns with blanks"),
+        (models.gradient_boosting().fit(X, y), X * np.nan, "Columns with no values at all"),
     ],
 )
 def test_unusable_input_gets_one_message(model, rows, message):

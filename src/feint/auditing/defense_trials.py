@@ -7,6 +7,7 @@ import pandas as pd
 
 from feint.auditing.harm_curves import Campaign, with_added_success
 from feint.auditing.subject import Stages
+from feint.core.masking import own_words
 from feint.core.record import Defended
 from feint.defenses.sanitizers.catalog import all_that_apply
 from feint.defenses.sanitizers.guard import guards_for
@@ -31,7 +32,8 @@ class DefenseTrials:
         scene = replace(scene, n_jobs=campaign.n_jobs)
         sanitizers, not_run = all_that_apply(Case(scene.learner, scene.training, trusted))
         progress = stage("Trying defenses against poisoning", len(wanted) * len(sanitizers))
-        guards, failed = guards_for(sanitizers, scene, trusted)
+        # An audit stores the reasons, and a library's may quote a training row.
+        guards, failed = guards_for(sanitizers, scene, trusted, own_words)
         first = runs[runs["run"] == 0].drop(columns=["run", "defended"]).set_index(["attack", "fraction"])
         challenges = []
         for name, share in wanted:
@@ -39,7 +41,9 @@ class DefenseTrials:
             naive = crafted(campaign.attacks[name], replace(scene, fraction=share), name)
             challenges.append(Challenge(ATTACKS[name](), share, naive, first.loc[name, share].to_dict()))
         tables = []
-        for (name, share), trial in zip(wanted, tried(scene, exam, challenges, guards, progress), strict=True):
+        for (name, share), trial in zip(
+            wanted, tried(scene, exam, challenges, guards, progress, own_words), strict=True
+        ):
             facts = {"attack": name, "fraction": share, "has_trigger": first["has_trigger"][name, share]}
             tables.append(trial.table.reset_index().assign(**facts))
             failed |= {f"{defense} against {name}": why for defense, why in trial.not_run.items()}

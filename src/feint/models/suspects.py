@@ -24,7 +24,7 @@ def suspects(inputs: Any) -> str:
         found[kind].append((column, row))
     return "".join(
         f" Columns with {kind}: {listing((column for column, _ in cells), _MOST_NAMED)}"
-        + ("." if kind == _TEXT else f" (see row {cells[0][1]} of {cells[0][0]!r}).")
+        + ("." if kind == _TEXT else f" (see row {cells[0][1]}, column {cells[0][0]!r}).")
         for kind, cells in found.items()
         if cells
     )

@@ -6,7 +6,6 @@ import hmac
 import pickle
 import traceback
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import feint
+from feint.auditing.fingerprint import model_fingerprint
 from feint.core.key import draws_from
 from feint.defenses.keyed import Key, KeyedClassifier, NoisyScores, PinnedSize
 
@@ -122,5 +122,5 @@ def test_an_audit_stores_nothing_to_test_a_guess_against(tmp_path):
     feint.audit(model, X, y, feint.Threat(budget=0.1), n_jobs=1).save(tmp_path)
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert SECRET.encode() not in stored
-    assert joblib.hash(model, hash_name="sha1").encode() in stored
-    assert joblib.hash(guess, hash_name="sha1").encode() not in stored
+    assert model_fingerprint(model).digest.encode() in stored
+    assert model_fingerprint(guess).digest.encode() not in stored

@@ -1,19 +1,21 @@
 """A sanitizer in service, and what poison does to a model that is trained behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from feint.core.errors import ModelError
-from feint.core.masking import own_words
 from feint.core.workers import spread
 from feint.defenses.sanitizers.method import Case, Sanitizer, Screening
 from feint.defenses.sanitizers.result import caught_and_lost
 from feint.poisoning.exam import Exam
 from feint.poisoning.rows import Rows
 from feint.poisoning.scene import Poison, Scene
+
+Explain = Callable[[Exception], str]
+"""From an error to the reason that is reported."""
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,24 @@ class Guard:
 
 
 def guards_for(
-    sanitizers: Sequence[Sanitizer], scene: Scene, trusted: Rows | None
+    sanitizers: Sequence[Sanitizer], scene: Scene, trusted: Rows | None, explain: Explain = str
 ) -> tuple[dict[str, Guard], dict[str, str]]:
     """By name. And for each of the others, why the learner could not be trained for it."""
     case = Case(scene.learner.bulk(), scene.training, trusted, scene.seed)
     kinds = [each.card.name for each in sanitizers]
     names = [name if kinds.count(name) == 1 else repr(each) for name, each in zip(kinds, sanitizers, strict=True)]
-    made = dict(zip(names, spread(partial(_guard, case), sanitizers, scene.n_jobs, scene.clean.seconds), strict=True))
+    made = dict(
+        zip(names, spread(partial(_guard, case, explain), sanitizers, scene.n_jobs, scene.clean.seconds), strict=True)
+    )
     failed = {name: each for name, each in made.items() if isinstance(each, str)}
     return {name: each for name, each in made.items() if isinstance(each, Guard)}, failed
 
 
-def _guard(case: Case, sanitizer: Sanitizer) -> Guard | str:
+def _guard(case: Case, explain: Explain, sanitizer: Sanitizer) -> Guard | str:
     try:
         return Guard(sanitizer, case.trusted, sanitizer.screen(case))
     except ModelError as error:
-        return own_words(error)
+        return explain(error)
 
 
 def outcome(scene: Scene, exam: Exam, poison: Poison, guard: Guard | None) -> dict[str, float]:

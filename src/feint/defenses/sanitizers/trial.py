@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from feint.core.errors import FeintError, ModelError
-from feint.core.masking import own_words
 from feint.core.shown import Shown, html_table
 from feint.core.threat import Threat
 from feint.core.workers import Progress, spread
 from feint.defenses.sanitizers.catalog import all_that_apply, choose
-from feint.defenses.sanitizers.guard import Guard, guards_for, outcome
+from feint.defenses.sanitizers.guard import Explain, Guard, guards_for, outcome
 from feint.defenses.sanitizers.runner import NOT_PRIVATE, case_of
 from feint.models.media import medium_of
 from feint.models.private_parts import is_private
@@ -159,9 +158,10 @@ def tried(
     challenges: Sequence[Challenge],
     guards: dict[str, Guard],
     progress: Progress = lambda done: None,
+    explain: Explain = str,
 ) -> list[SanitizerTrial]:
     """For each challenge, a trial of no defense and of every guard."""
-    work = partial(_behind, replace(scene, learner=scene.learner.bulk(), n_jobs=1), exam)
+    work = partial(_behind, replace(scene, learner=scene.learner.bulk(), n_jobs=1), exam, explain)
     jobs = list(product(challenges, guards.values()))
     keys = [f"sanitizer {guard.sanitizer} {each.attack} {each.fraction}" for each, guard in jobs]
     parts = iter(spread(work, jobs, scene.n_jobs, _FITS_EACH * scene.clean.seconds, progress, keys))
@@ -177,7 +177,7 @@ def _trial_of(results: dict[str, list[dict[str, Any]] | str]) -> SanitizerTrial:
     return SanitizerTrial(pd.DataFrame(rows).set_index(["defense", "attacker"]), failed)
 
 
-def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard]) -> list[dict[str, Any]] | str:
+def _behind(scene: Scene, exam: Exam, explain: Explain, job: tuple[Challenge, Guard]) -> list[dict[str, Any]] | str:
     """A row for each attacker, or why the learner could not be trained behind this defense."""
     (attack, fraction, naive, _), guard = job
     scene = replace(scene, fraction=fraction)
@@ -186,4 +186,4 @@ def _behind(scene: Scene, exam: Exam, job: tuple[Challenge, Guard]) -> list[dict
         attackers = {"naive": naive, "adaptive": adaptive}
         return [{"attacker": name, **outcome(scene, exam, poison, guard)} for name, poison in attackers.items()]
     except ModelError as error:
-        return own_words(error)
+        return explain(error)
