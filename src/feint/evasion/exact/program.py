@@ -20,6 +20,7 @@ from feint.evasion.trees.layout import Problem
 
 _SCALE = 1e4  # the objective at the dearest move
 _TOLERANCE = 2e-6  # HiGHS stops within an absolute gap of 1e-6
+_SMALLEST_TERM = 1e-5  # of a rule's largest. With smaller ones, HiGHS was seen to lose solutions.
 
 
 class Solution(NamedTuple):
@@ -35,6 +36,7 @@ class Program(LinearProgram):
         """`room` is how far each move may go on, and is finite."""
         super().__init__()
         self.moves, self.norm, self.features, self.has_network = moves, norm, len(steps), False
+        self.has_tiny_terms = False
         self.move = np.flatnonzero(usable)
         self.feature = np.searchsorted(moves.start, self.move, "right") - 1
         room, step = room[self.move], steps[self.feature]
@@ -67,8 +69,11 @@ class Program(LinearProgram):
             (np.arange(self.features), self.totals, -1),
         )
 
-    def add_rule(self, weights: np.ndarray, slack: float) -> None:
-        """The features' changes, weighted, sum to at most `slack`, unless one of them ends up blank."""
+    def add_rule(self, weights: np.ndarray, slack: float, coarse: bool = False) -> None:
+        """The features' changes, weighted, sum to at most `slack`, unless one of them ends up blank.
+
+        A `coarse` rule leaves its tiny terms out, in the attacker's favour.
+        """
         weight, near = weights[self.feature], self.moves.near[self.move]
         with np.errstate(invalid="ignore"):
             own = self.moves.near[self.moves.start[self.feature]]
@@ -76,6 +81,12 @@ class Program(LinearProgram):
         slide = weight * self.moves.direction[self.move] * self.stride * (self.highest[1] > 0)
         release = np.abs(change).sum() + np.abs(slide) @ self.highest[1] + max(-slack, 0)
         change -= release * (np.isnan(near) & (weight != 0))
+        terms = np.array([change, slide])
+        is_tiny = (terms != 0) & (np.abs(terms) < _SMALLEST_TERM * np.abs(terms).max(initial=0))
+        self.has_tiny_terms |= bool(is_tiny.any())
+        if coarse:
+            slack -= (terms * self.highest[:2])[is_tiny & (terms < 0)].sum()
+            change, slide = np.where(is_tiny, 0, terms)
         sizes = np.abs(np.append(change, slide))
         if sizes.any():
             # The solver's tolerances are absolute, so the smallest term is brought to 1 if the largest allows.

@@ -68,6 +68,11 @@ class RowSolver:
         return limits.rules[binding][:, self.target.partition.columns], slack[binding]
 
     def run(self) -> None:
+        self._search()
+        # A rule that is kept only to within rounding can hold in one program, and not in the next.
+        self.lower = min(self.lower, self.upper)
+
+    def _search(self) -> None:
         job = self.target.job
         deadline, known = time.monotonic() + (job.seconds or math.inf), job.lower[self.row]
         with np.errstate(over="ignore"):  # a ceiling that overflows is infinite, as it must be
@@ -88,13 +93,8 @@ class RowSolver:
                 return
             solution = program.solve(self.nodes, deadline)
             if hopeful and self.complete:
-                self.lower = max(
-                    self.lower,
-                    min(
-                        solution.lower,
-                        math.inf if cutoff >= ceiling else max(math.nextafter(cutoff, math.inf), _ABOVE_ZERO),
-                    ),
-                )
+                beyond = math.inf if cutoff >= ceiling else max(math.nextafter(cutoff, math.inf), _ABOVE_ZERO)
+                self.lower = max(self.lower, min(self._bound(program, solution, cutoff, deadline), beyond))
             cost = (
                 math.inf if solution.costs is None else float(np.linalg.norm(np.append(solution.costs, 0), self.order))
             )
@@ -125,6 +125,14 @@ class RowSolver:
             else:
                 hopeful, cutoff = False, min(top, 1.01 * cutoff)
 
+    def _bound(self, program: Program, solution: Solution, cutoff: float, deadline: float) -> float:
+        """A program whose rules mix tiny terms with large ones proves only what it also proves without them."""
+        if not program.has_tiny_terms or solution.lower <= self.lower:
+            return solution.lower
+        # A network's own constraints span the same range, and cannot be made coarser.
+        coarse = None if program.has_network else self._program(cutoff, hopeful=True, coarse=True)
+        return 0.0 if coarse is None else min(solution.lower, coarse.solve(self.nodes, deadline).lower)
+
     def _slides(self, solution: Solution) -> bool:
         """Whether the program prices some of these moves by tangents, and has none at them yet."""
         known = any(np.allclose(costs, solution.costs, rtol=1e-9, atol=0) for costs in self.tangents)  # type: ignore[arg-type]
@@ -145,7 +153,7 @@ class RowSolver:
             self.upper, self.values, self.chosen = cost, values, chosen
         return bool(passes)
 
-    def _program(self, cutoff: float, hopeful: bool) -> Program | None:
+    def _program(self, cutoff: float, hopeful: bool, coarse: bool = False) -> Program | None:
         target, boundary = self.target, self.target.boundary
         stay = np.arange(len(self.cost)) == self.moves.start[self.feature]
         elsewhere = self.moves.cell[: len(stay)] != self.moves.cell[self.moves.start[self.feature]]
@@ -156,7 +164,7 @@ class RowSolver:
             )
         program = Program(self.moves, usable, room, self.steps, target.job.threat.norm)
         for weights, slack in zip(self.rules, self.slack, strict=True):
-            program.add_rule(weights, slack)
+            program.add_rule(weights, slack, coarse)
         for costs in (
             [np.full(program.features, cutoff / 4**k) for k in range(4)] + self.tangents if self.order == 2 else ()
         ):

@@ -13,7 +13,10 @@ from feint.evasion.exact.partition import Partition
 from feint.evasion.linear.knapsack import Lines, add_lines
 from feint.models.floats import spread_floats
 from feint.models.forms import LinearModel
-from feint.models.signals import NO_EDGES, Monotone, Trace
+from feint.models.signals import NO_EDGES, Monotone, Signal, Trace
+
+_CURVE_ULPS = 64  # a power is an exponential of a logarithm, which multiplies the error by its exponent
+_CANCELLATION = 16  # times its size that a signal may lose to centring within the usual allowance for rounding
 
 
 @dataclass(frozen=True)
@@ -140,5 +143,20 @@ def _lines(partition: Partition, feature: int, curved: bool) -> tuple[np.ndarray
         slopes = np.where(bends, (high - low) / np.where(last > first, last - first, 1)[:, None], slopes)
         # A convex or concave curve is never further from its chord than twice its distance at the middle.
         errors = np.where(bends, np.abs(2 * middle - low - high), 0)
+        noise = np.column_stack([_curve_rounding(signal, first, last) for signal in signals])
+        errors += np.where(bends & ~refused & (last > first)[:, None], np.minimum(noise, largest), 0)
     slopes = np.where(refused, 0, np.nan_to_num(slopes))
     return levels - slopes * at, slopes, errors
+
+
+@np.errstate(all="ignore")
+def _curve_rounding(signal: Signal, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """By cell: what rounding in a curve can add to a signal beyond its own precision, once a scaler has centred it."""
+    gain, curve = 1.0, signal
+    while curve.parent is not None and curve.parent.is_curved:
+        gain, curve = gain * abs(getattr(curve.step, "gradient", 1.0)), curve.parent
+    if curve is signal or not isinstance(curve.step, Monotone):
+        return np.zeros(len(first))
+    ends = Trace(np.append(first, last))
+    lost = gain * np.abs(ends.numbers(curve)) - _CANCELLATION * (np.abs(ends.numbers(signal)) + 1)
+    return _CURVE_ULPS * np.finfo(curve.step.dtype).eps * np.nan_to_num(lost).clip(0).reshape(2, -1).max(axis=0)
