@@ -23,7 +23,7 @@ from feint.core.metrics import median
 from feint.core.record import Advice, Evasion, NotRun, Rows
 from feint.core.validation import number
 from feint.evasion.bounds import outcomes_at, statuses
-from feint.evasion.cross_examination import THOROUGH
+from feint.evasion.cross_examination import BRIEF, THOROUGH
 from feint.evasion.goal import Goal
 from feint.evasion.job import Job
 from feint.evasion.plan import check_proofs
@@ -78,7 +78,8 @@ def evasion_section(subject: Subject, goal: Goal, suspicion: np.ndarray | None, 
     if plan.ladder and not failure:
         stage("Attacking with less access", 0)
     rungs = access_ladder(job, budget, not_run) if plan.ladder and not failure else None
-    failure = failure or try_attacks(job, plan.attack, partial(check_proofs, effort=THOROUGH))
+    examine = partial(check_proofs, effort=BRIEF if plan.work < 1 else THOROUGH)
+    failure = failure or try_attacks(job, plan.attack, examine)
     advice = _advise(job, budget, plan.advice and not failure, not_run, stage)
     found.update(job)
     rates = false_alarms.mean() if len(harmless) else 0.0, 1 - found.missed.mean()
