@@ -67,7 +67,7 @@ def size_of(harm: Harm, fraction: float) -> str:
 
 
 def worst_harms(curves: Sequence[HarmCurve], tolerance: float, *kinds: Kind) -> list[Harm]:
-    """The attack with the largest rise, after any other that breaks the detector with less poison."""
+    """The attack with the largest rise, after any that breaks the detector with less poison, or harder with as much."""
     harms = [
         Harm(curve, kind, rises, tolerance)
         for curve in curves
@@ -77,7 +77,8 @@ def worst_harms(curves: Sequence[HarmCurve], tolerance: float, *kinds: Kind) -> 
     if not harms:
         return []
     largest = max(harms, key=lambda harm: (harm.rise, -harm.least))
-    sooner = [harm for harm in harms if harm.breaks and harm.least < largest.least]
+    to_beat = largest.least, -largest.rises[largest.least] - _NOTICEABLE
+    sooner = [harm for harm in harms if harm.breaks and (harm.least, -harm.rises[harm.least]) < to_beat]
     return [*sorted(sooner, key=lambda harm: (harm.least, -harm.rises[harm.least]))[:1], largest]
 
 
