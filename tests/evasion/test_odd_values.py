@@ -156,3 +156,11 @@ def test_an_encoder_of_integers_that_float64_rounds_is_not_proved():
     model = make_pipeline(make_column_transformer((pre.OneHotEncoder(), ["id"])), models.tree()).fit(X, [1, 0] * 10)
     with pytest.raises(feint.UnsupportedError, match="cannot tell from its neighbours"):
         feint.evade(model, X[:1], Threat(), attack="tree-exact")
+
+
+def test_a_zero_that_an_imputer_stores_in_a_sparse_row_is_not_taken_for_absent():
+    X = sparse.csr_matrix(np.array([[np.nan], [0.0], [1.0]] * 20))
+    model = make_pipeline(SimpleImputer(strategy="constant"), models.xgboost(trees=20)).fit(X, [0, 1, 1] * 20)
+    result = feint.evade(model, X[2], Threat(default=Feature(move="fixed", missing_cost=1)), queries=50)
+    assert result.table[["lower", "upper"]].to_numpy().tolist() == [[0, 1]]
+    assert "An imputer stores zeros" in result.notes[0]

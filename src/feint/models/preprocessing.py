@@ -202,8 +202,6 @@ def _impute(step: Any, signals: list[Signal], sample: Any, dtype: Any) -> list[S
     kept = np.flatnonzero((step.statistics_ == step.statistics_) | step.keep_empty_features)
     values = step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))
     values = values.astype(dtype) if values.dtype.kind == "f" else values
-    if hasattr(sample, "tocsr"):  # a zero that is filled in is stored, which to XGBoost is not the same as absent
-        values = np.where(values == 0, np.finfo(dtype).smallest_subnormal, values)
     marker = _marker(step, np.dtype(dtype))
     filled = [signals[j].then(Fill(marker, value)) for j, value in zip(kept, values.tolist(), strict=True)]
     return filled + (_indicators(step.indicator_, signals, marker) if step.add_indicator else [])

@@ -20,7 +20,7 @@ from feint.models.floats import through_float32, under_float32
 from feint.models.forms import Recode, TreeEnsemble, blanking, join_trees
 from feint.models.library import LibraryModel
 from feint.models.links import Largest, Link, Logistic, Margin
-from feint.models.signals import UNDEFINED, Signal, coded_by_value
+from feint.models.signals import UNDEFINED, Fill, Signal, coded_by_value
 
 _SOFTMAX = ("multi:softprob", "multi:softmax")
 _LOGISTIC = ("binary:logistic", "reg:logistic")
@@ -169,6 +169,11 @@ class XGBoost(LibraryModel):
                 raise UnsupportedError(
                     "XGBoost reads a sparse matrix's stored zeros as zeros, and its absent entries as missing. "
                     "For a proof, call eliminate_zeros() on it, or make it dense with NaN for what is missing."
+                )
+            if any(isinstance(step, Fill) and step.value == 0 for signal in inputs for step in signal.steps):
+                raise UnsupportedError(
+                    "An imputer stores zeros in a sparse matrix, which XGBoost tells from absent entries. For a proof, "
+                    "make the rows dense."
                 )
             absent = blanking(0.0, 0.0)
             inputs = [signal.then(absent) for signal in inputs]
