@@ -82,8 +82,8 @@ def _sweep(most: int, seat: Seat) -> Asking:
     singles[np.arange(len(picks)), columns[picks]] = values[picks]
     reply = yield np.vstack([inside, singles])
     # A rule can drag other columns along, and take a move past the bound.
-    if (dear := reply.evades & (reply.costs >= seat.cost)).any() and len(seat.space.limits.rules):
-        yield _just_inside(seat, reply.points[dear][np.argsort(reply.costs[dear])[:_FEWEST_CANDIDATES]])
+    if (costly := reply.evades & (reply.costs >= seat.cost)).any() and len(seat.space.limits.rules):
+        yield _just_inside(seat, reply.points[costly][np.argsort(reply.costs[costly])[:_FEWEST_CANDIDATES]])
 
 
 def _just_inside(seat: Seat, evasions: np.ndarray) -> np.ndarray:

@@ -26,18 +26,24 @@ class Oracle:
             answers = [self.ask(rows[i : i + 1], points[i : i + 1]) for i in range(len(rows))]
             return np.concatenate([evades for evades, _ in answers]), np.concatenate([margin for _, margin in answers])
         if not self.scores:
-            given = np.zeros(len(rows), dtype=np.int64)
-            refused = self._fill(goal.classes_given, rows, points, given)
-            return goal.met(given, goal.leave[rows]) & ~refused, np.full(len(rows), np.inf)
+            evades, refused = self._decide(goal.classes_given, rows, points)
+            return evades & ~refused, np.full(len(rows), np.inf)
         scores = np.zeros((len(rows), len(job.detector.classes)))
         refused = self._fill(job.detector.scores, rows, points, scores)
         evades, margins = self._judge(scores, goal.leave[rows])
         # A model with a memory would count a second question as another query.
         if goal.threshold is None and not (job.detector.decides_by_scores or job.sequential):
-            given = np.zeros(len(rows), dtype=np.int64)
-            refused = refused | self._fill(job.detector.decisions, rows, points, given)
-            evades = goal.met(given, goal.leave[rows])
+            evades, undecided = self._decide(job.detector.decisions, rows, points)
+            refused = refused | undecided
         return evades & ~refused, np.where(refused, np.inf, margins)
+
+    def _decide(
+        self, question: Callable[[Any], np.ndarray], rows: np.ndarray, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Whether the class given to each point meets the goal, and whether the model refused the point."""
+        goal, given = self.job.goal, np.zeros(len(rows), dtype=np.int64)
+        refused = self._fill(question, rows, points, given)
+        return goal.met(given, goal.leave[rows]), refused
 
     def _fill(
         self, question: Callable[[Any], np.ndarray], rows: np.ndarray, points: np.ndarray, answers: np.ndarray

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feint.core.copies import copy_numbers
+from feint.core.copies import copy_numbers, row_hashes
 from feint.core.errors import DataError, FeintError, ModelError
 from feint.core.metrics import independent_rows, share_interval
 from feint.core.table import Table
@@ -143,10 +143,7 @@ def _split(table: Table, X_test: Any, random: np.random.Generator) -> tuple[Spac
 
 
 def _unasked(fresh: Table, asked: np.ndarray) -> np.ndarray:
-    def hashes(points: np.ndarray) -> np.ndarray:
-        return pd.util.hash_pandas_object(pd.DataFrame(points + 0.0), index=False).to_numpy()
-
-    return ~np.isin(hashes(fresh.numbers), hashes(asked))
+    return ~np.isin(row_hashes(fresh.numbers), row_hashes(asked))
 
 
 def _agreement(
